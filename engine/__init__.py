@@ -1,0 +1,1 @@
+"""All of schedlog's I/O: the log, its servers and the command line."""

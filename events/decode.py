@@ -1,0 +1,91 @@
+"""From a message's bytes to a typed record."""
+
+import re
+from typing import Any, get_args, get_origin
+
+import msgspec
+from msgspec import Struct
+from msgspec.json import Decoder
+
+from .errors import BadInput
+from .objects import OBJECT_TYPES
+from .objects.meta import KubeObject
+from .record import FORMAT, OBJECT_EVENTS, Record
+
+_RECORD_TYPES: dict[str, Any] = {kind: Record[slim] for kind, slim in OBJECT_TYPES.items()}  # type: ignore[valid-type]
+_DECODERS = {kind.encode(): Decoder(record) for kind, record in _RECORD_TYPES.items()}
+_OTHER = Decoder(Record[KubeObject])
+# The envelope as schedlog writes it. `kind` stands ahead of `object`, so one pass decodes the rest.
+_ENVELOPE = re.compile(
+    rb'\{"v":1,"seq":\d+,"prev":"[^"]{64}","time":"[^"]{27}","type":"\w+","kind":"([^"\\]*)"'
+).match
+_TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", re.ASCII).fullmatch
+_MOST_FLAWS = 5
+
+
+def decode(data: bytes, seq: int) -> Record[Any] | None:
+    """The record stored at `seq`, or None when the message there is no record of this log."""
+    record: Record[Any] | None
+    envelope = _ENVELOPE(data)
+    try:
+        record = _DECODERS.get(envelope[1], _OTHER).decode(data) if envelope else _decode_slowly(data, seq)
+    except (ValueError, RecursionError):
+        record = _decode_slowly(data, seq)
+    if record is None or record.seq != seq:
+        return None
+    record.stored = data
+    if record.type in OBJECT_EVENTS:
+        if record.object is None:
+            record.object = OBJECT_TYPES.get(record.kind, KubeObject)()
+        meta = record.object.metadata
+        record.key = f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
+    return record
+
+
+def _decode_slowly(data: bytes, seq: int) -> Record[Any] | None:
+    try:
+        fields = msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        return None
+    if not isinstance(fields, dict) or fields.get("seq") != seq or type(fields.get("v")) is not int:
+        return None
+    if fields["v"] > FORMAT:
+        raise BadInput(
+            f"record {seq} has format {fields['v']}, and this schedlog reads up to format {FORMAT}: upgrade schedlog"
+        )
+    if not (_TIME(str(fields.get("time"))) and all(isinstance(fields.get(f), str) for f in ("prev", "type"))):
+        return None
+    flaws: list[str] = []
+    record = salvage(fields, _RECORD_TYPES.get(str(fields.get("kind")), Record[KubeObject]), "", flaws)
+    if record is not None:
+        record.flaws = tuple(flaws[:_MOST_FLAWS])
+    return record  # type: ignore[no-any-return]
+
+
+def salvage(value: Any, wanted: Any, path: str, flaws: list[str]) -> Any:
+    """As much of `value` as fits the type, or None. A null is an absent field; any other misfit is a flaw."""
+    if value is None:
+        return None
+    try:
+        return msgspec.convert(value, wanted)
+    except msgspec.ValidationError as error:
+        misfit = f"{path.lstrip('.')}: {error}"
+    if type(None) in get_args(wanted):
+        wanted = get_args(wanted)[0]
+    shape, inner = get_origin(wanted) or wanted, get_args(wanted)
+    if shape in (tuple, list) and isinstance(value, list):
+        items = (salvage(item, inner[0], f"{path}[{i}]", flaws) for i, item in enumerate(value))
+        return shape(item for item in items if item is not None)
+    if shape is dict and isinstance(value, dict):
+        pairs = ((name, salvage(item, inner[1], f"{path}.{name}", flaws)) for name, item in value.items())
+        return {name: item for name, item in pairs if item is not None}
+    if isinstance(shape, type) and issubclass(shape, Struct) and isinstance(value, dict):
+        fields = msgspec.structs.fields(wanted)
+        found = {
+            f.name: salvage(value.get(f.encode_name), f.type, f"{path}.{f.encode_name}", flaws)
+            for f in fields
+        }
+        if all(found[f.name] is not None for f in fields if f.required):
+            return shape(**{name: item for name, item in found.items() if item is not None})
+    flaws.append(misfit)
+    return None

@@ -1,0 +1,65 @@
+"""Pods, Nodes and ResourceQuotas."""
+
+from msgspec import field
+
+from ..quantity import Quantity
+from .meta import KubeObject, Slim
+
+
+class Resources(Slim):
+    requests: dict[str, Quantity] = field(default_factory=dict)
+    limits: dict[str, Quantity] = field(default_factory=dict)
+
+
+class Container(Slim):
+    name: str = ""
+    resources: Resources | None = None
+    restart_policy: str = ""
+
+
+class Gate(Slim):
+    name: str = ""
+
+
+class PodSpec(Slim):
+    node_name: str = ""
+    scheduler_name: str = ""
+    scheduling_gates: tuple[Gate, ...] = ()
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: dict[str, Quantity] | None = None
+
+
+class ContainerStatus(Slim):
+    name: str = ""
+    resources: Resources | None = None
+
+
+class PodStatus(Slim):
+    phase: str = ""
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class Pod(KubeObject):
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+
+class NodeStatus(Slim):
+    allocatable: dict[str, Quantity] = field(default_factory=dict)
+
+
+class Node(KubeObject):
+    status: NodeStatus = field(default_factory=NodeStatus)
+
+
+class QuotaAmounts(Slim):
+    hard: dict[str, Quantity] = field(default_factory=dict)
+    used: dict[str, Quantity] = field(default_factory=dict)
+
+
+class ResourceQuota(KubeObject):
+    spec: QuotaAmounts = field(default_factory=QuotaAmounts)
+    status: QuotaAmounts = field(default_factory=QuotaAmounts)

@@ -1,0 +1,40 @@
+"""What every Kubernetes object has."""
+
+from msgspec import Struct, field
+
+
+class Slim(Struct, rename="camel", gc=False):
+    """Every field has a default, so an absent one reads as empty, as it does in Go."""
+
+
+class Owner(Slim):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Meta(Slim):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    finalizers: tuple[str, ...] = ()
+    owner_references: tuple[Owner, ...] = ()
+
+
+class Condition(Slim):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: str | None = None
+
+
+class KubeObject(Slim):
+    metadata: Meta = field(default_factory=Meta)

@@ -1,0 +1,7 @@
+"""yunikorn objects."""
+
+from .meta import KubeObject
+
+
+class Application(KubeObject):
+    pass

@@ -1,0 +1,96 @@
+"""The record, format 1, and the event that becomes one. docs/record-format.md describes every field."""
+
+from typing import Any, Generic, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from .kinds import APP_FEED
+
+FORMAT = 1
+
+ADDED = "ADDED"
+MODIFIED = "MODIFIED"
+DELETED = "DELETED"
+LISTED = "LISTED"
+HEARTBEAT = "HEARTBEAT"
+GAP = "GAP"
+APP_STATE = "APP_STATE"
+APP_EVENT = "APP_EVENT"
+OBJECT_EVENTS = frozenset({ADDED, MODIFIED, DELETED})
+APP_RECORDS = frozenset({APP_STATE, APP_EVENT})
+
+T = TypeVar("T")
+
+
+class Watch(Struct, frozen=True, omit_defaults=True):
+    """One kind in one namespace (all of them when empty), and where its watch resumes."""
+
+    kind: str
+    namespace: str = ""
+    resource_version: str = ""
+
+
+class Record(Struct, Generic[T], gc=False):
+    """A stored record, decoded. `object` is a slim view of the object; `full_object()` has all of it."""
+
+    v: int
+    seq: int
+    prev: str
+    time: str
+    type: str
+    kind: str = ""
+    object: T = None  # type: ignore[assignment]  # Only ADDED, MODIFIED and DELETED have one.
+    prev_record: str = ""
+    inferred: bool = False
+    trimmed: bool = False
+    namespace: str = ""
+    resource_version: str = ""
+    watches: tuple[Watch, ...] = ()
+    awaited: tuple[Watch, ...] = ()
+    since: str = ""
+    reason: str = ""
+    lost: bool = False
+    open: bool = False
+    app: str = ""
+    state: str = ""
+    event: str = ""
+    queue: str = ""
+    user: str = ""
+    message: str = ""
+    # The rest is not stored; the decoder fills it in.
+    key: str = msgspec.field(default="", name="\0key")
+    flaws: tuple[str, ...] = msgspec.field(default=(), name="\0flaws")
+    stored: bytes = msgspec.field(default=b"", name="\0stored")
+
+    @property
+    def source(self) -> str:
+        """The kind that this record tells about; empty for the recorder's own and for unknown types."""
+        if self.type in OBJECT_EVENTS:
+            return self.kind
+        return APP_FEED if self.type in APP_RECORDS else ""
+
+    def full_object(self) -> dict[str, Any]:
+        """The whole stored object, decoded on each call."""
+        found = (
+            msgspec.json.decode(self.stored).get("object")
+            if self.stored
+            else msgspec.to_builtins(self.object)
+        )
+        return found if isinstance(found, dict) else {}
+
+
+class Event(Struct, gc=False):
+    """Something observed, not yet redacted or chained.
+
+    `time` is log time. When `timed` is false nobody stated it, and it is only the earliest that the
+    event can have happened. `fields` holds the record's other fields, such as `app` and `state`.
+    """
+
+    type: str
+    time: str
+    kind: str = ""
+    object: dict[str, Any] | None = None
+    fields: dict[str, Any] | None = None
+    timed: bool = True
+    line: int = 0

@@ -1,0 +1,24 @@
+"""Log time: UTC text of one fixed width, so that comparing the text compares the moments."""
+
+from datetime import UTC, datetime
+
+EPOCH = "1970-01-01T00:00:00.000000Z"
+
+
+def format_time(moment: datetime) -> str:
+    return moment.astimezone(UTC).isoformat(timespec="microseconds")[:26] + "Z"
+
+
+def normal_time(text: str) -> str:
+    """RFC 3339 as log time. Digits past the microsecond are cut. Raises ValueError."""
+    moment = datetime.fromisoformat(text.upper())
+    if moment.tzinfo is None:
+        raise ValueError("it has no time zone: end it with Z or an offset such as +01:00")
+    try:
+        return format_time(moment)
+    except OverflowError as error:
+        raise ValueError("it is out of range") from error
+
+
+def seconds_between(earlier: str, later: str) -> float:
+    return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()

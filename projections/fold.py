@@ -1,0 +1,72 @@
+"""Runs a set of projections over one log."""
+
+from collections.abc import Callable, Iterable
+from hashlib import sha256
+from typing import Any
+
+from ..events.chain import canonical
+from ..events.record import OBJECT_EVENTS, Record
+from .change import Change, Item
+from .lives import Lives
+from .view import Projection, View
+
+_LIVES = ".lives"
+
+
+class Fold:
+    """Hands each record to the projections that read its kind. `reporting=False` skips the changes."""
+
+    def __init__(self, projections: Iterable[Projection], reporting: bool = True) -> None:
+        self.projections = {projection.name: projection for projection in projections}
+        self.lives = Lives()
+        self._routes: dict[str, list[tuple[str, Callable[[Record[Any]], Iterable[Change] | None]]]] = {}
+        self._reporting = reporting
+        for projection in self.projections.values():
+            step: Callable[[Record[Any]], Iterable[Change] | None] = projection.apply
+            if isinstance(projection, View) and not reporting:
+                projection.reporting, step = False, projection.fold
+            for kind in projection.kinds:
+                self._routes.setdefault(kind, []).append((projection.name, step))
+
+    def apply(self, record: Record[Any]) -> list[tuple[str, Change]]:
+        """The record's changes, each with the name of its view."""
+        changes: list[tuple[str, Change]] = []
+        is_object = record.type in OBJECT_EVENTS
+        route = self._routes.get(record.kind if is_object else record.source)
+        if route is None:
+            return changes
+        for admitted in self.lives.admit(record) if is_object else (record,):
+            for name, step in route:
+                if found := step(admitted):
+                    changes += [(name, change) for change in found]
+        if self._reporting and (record.flaws or (is_object and not record.object.metadata.name)):
+            changes.append(_malformed(record, [name for name, _ in route]))
+        return changes
+
+    def items(self, view: str) -> list[Item]:
+        projection = self.projections[view]
+        found = ((key, projection.view(key)) for key in sorted(projection.keys()))
+        return [{"key": key, **item} for key, item in found if item is not None]
+
+    def versions(self) -> dict[str, int]:
+        return {name: projection.version for name, projection in sorted(self.projections.items())}
+
+    def digest(self) -> str:
+        """The SHA-256 of `{view: items}` as compact JSON with sorted keys."""
+        return sha256(canonical({view: self.items(view) for view in self.projections})).hexdigest()
+
+    def snapshot(self) -> dict[str, bytes]:
+        return {_LIVES: self.lives.snapshot()} | {name: p.snapshot() for name, p in self.projections.items()}
+
+    def restore(self, snapshot: dict[str, bytes]) -> None:
+        self.lives.restore(snapshot[_LIVES])
+        for name, projection in self.projections.items():
+            projection.restore(snapshot[name])
+
+
+def _malformed(record: Record[Any], views: list[str]) -> tuple[str, Change]:
+    """A finding on the view that is named after the kind, or else on the first that reads it."""
+    named = record.kind.rpartition("/")[2].lower() + "s"
+    key = record.key or record.app
+    message = f"{record.kind or record.type} {key}: {'; '.join(record.flaws) or 'it has no name'}"
+    return named if named in views else views[0], Change("finding", key, rule="malformed", message=message)

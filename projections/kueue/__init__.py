@@ -1,0 +1,3 @@
+"""kueue views."""
+
+VIEWS = ()

@@ -1,0 +1,151 @@
+"""The projection protocol, and the base that turns a built-in view's fold into changes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, ClassVar, Protocol
+
+from ..events.record import Record
+from .change import Change, Item
+from .lifecycle import IMPOSSIBLE, Lifecycle
+
+
+class Projection(Protocol):
+    """A deterministic fold: no clock, no I/O, no randomness, no dependence on the order of a set."""
+
+    @property
+    def name(self) -> str:
+        """The view's name: lower-case letters, digits and hyphens."""
+
+    @property
+    def version(self) -> int:
+        """Raise it whenever the same log would give other items, changes or snapshots."""
+
+    @property
+    def kinds(self) -> Collection[str]:
+        """The kinds whose records `apply` is given."""
+
+    def apply(self, record: Record[Any]) -> Iterable[Change]: ...
+
+    def keys(self) -> Iterable[str]: ...
+
+    def view(self, key: str) -> Item | None: ...
+
+    def snapshot(self) -> bytes: ...
+
+    def restore(self, snapshot: bytes) -> None: ...
+
+
+class View(ABC):
+    """An item is a `summary`, whose cost is constant, and `members`, lists that grow with the job.
+
+    A fold calls `touch` before it alters a summary, and `join` or `leave` when it alters a member list.
+    The changes are worked out from those calls, so a record never pays for the size of its item.
+
+    Records come through `Lives`, so a key has one object at a time, and an old object is DELETED before
+    its successor is seen. A DELETED record's object may hold nothing but its name and UID.
+    """
+
+    name: ClassVar[str]
+    version: ClassVar[int]
+    kinds: ClassVar[tuple[str, ...]]
+    # The summary fields that hold a state, the main one first, each with the machine that judges it.
+    lifecycles: ClassVar[dict[str, Lifecycle]] = {}
+
+    def __init__(self) -> None:
+        # A replay that wants only the final state turns this off and calls `fold` directly.
+        self.reporting = True
+        self._before: dict[str, Item | None] = {}
+        self._moves: dict[str, dict[tuple[str, ...], int]] = {}
+        self._notes: list[Change] = []
+
+    @abstractmethod
+    def fold(self, record: Record[Any]) -> None: ...
+
+    @abstractmethod
+    def keys(self) -> Iterable[str]: ...
+
+    @abstractmethod
+    def summary(self, key: str) -> Item | None:
+        """The item's constant-size fields, as fresh values; None when there is no such item."""
+
+    def members(self, key: str) -> Item:
+        """The item's sorted lists of names."""
+        return {}
+
+    @abstractmethod
+    def snapshot(self) -> bytes: ...
+
+    @abstractmethod
+    def restore(self, snapshot: bytes) -> None:
+        """Called on a new instance."""
+
+    def view(self, key: str) -> Item | None:
+        summary = self.summary(key)
+        return None if summary is None else {"key": key, **summary, **self.members(key)}
+
+    def touch(self, key: str) -> None:
+        if self.reporting and key not in self._before:
+            self._before[key] = self.summary(key)
+
+    def join(self, key: str, *path: str) -> None:
+        """A name enters a list of a touched item: `join(key, "pods", task, name)`."""
+        if self.reporting:
+            moves = self._moves.setdefault(key, {})
+            moves[path] = moves.get(path, 0) + 1
+
+    def leave(self, key: str, *path: str) -> None:
+        if self.reporting:
+            moves = self._moves.setdefault(key, {})
+            moves[path] = moves.get(path, 0) - 1
+
+    def note(self, change: Change) -> None:
+        if self.reporting:
+            self._notes.append(change)
+
+    def finding(self, key: str, rule: str, message: str) -> None:
+        self.note(Change("finding", key, rule=rule, message=message))
+
+    def apply(self, record: Record[Any]) -> Sequence[Change]:
+        self.fold(record)
+        if not (self._before or self._notes):
+            return ()
+        changes: list[Change] = []
+        for key, before in self._before.items():
+            after = self.summary(key)
+            if after is None:
+                if before is not None:
+                    changes.append(Change("delete", key))
+                continue
+            if before is None:
+                changes.append(Change("add", key, item=self.view(key)))
+            elif update := self._update(key, before, after):
+                changes.append(update)
+            changes += self._transitions(key, before or {}, after)
+        changes += self._notes
+        self._before, self._moves, self._notes = {}, {}, []
+        return changes
+
+    def _update(self, key: str, before: Item, after: Item) -> Change | None:
+        fields = {name: value for name, value in after.items() if before[name] != value}
+        added: Item = {}
+        removed: Item = {}
+        for (*outer, last, name), net in sorted(self._moves.get(key, {}).items()):
+            if net:
+                holder = added if net > 0 else removed
+                for step in outer:
+                    holder = holder.setdefault(step, {})
+                holder.setdefault(last, []).append(name)
+        if not (fields or added or removed):
+            return None
+        return Change("update", key, fields=fields or None, added=added or None, removed=removed or None)
+
+    def _transitions(self, key: str, before: Item, after: Item) -> Iterable[Change]:
+        for position, (field, lifecycle) in enumerate(self.lifecycles.items()):
+            old, new = before.get(field) or None, after[field]
+            if new and new != old:
+                verdict = lifecycle.judge(old, new)
+                machine = field if position else None
+                yield Change("transition", key, from_=old, to=new, verdict=verdict, machine=machine)
+                if verdict == IMPOSSIBLE:
+                    message = f"the {lifecycle.name} lifecycle has no way from {old or 'its start'} to {new}"
+                    yield Change("finding", key, rule="impossible-transition", message=message)

@@ -1,0 +1,3 @@
+"""volcano views."""
+
+VIEWS = ()

@@ -1,0 +1,3 @@
+"""yunikorn views."""
+
+VIEWS = ()

@@ -1,0 +1,55 @@
+"""Folding saved events in memory, with the invariants that every projection must keep."""
+
+import json
+from functools import cache
+
+from schedlog.events.chain import Tip, Verifier, encode_body
+from schedlog.events.kinds import kind_of
+from schedlog.events.record import Event
+from schedlog.events.times import EPOCH, normal_time
+from schedlog.projections import apply_change
+from schedlog.projections.fold import Fold
+
+from .recordings import lines
+
+
+def messages(events):
+    """Saved events (dicts with `type`, and `object` or other fields), chained and unredacted."""
+    tip = Tip()
+    for saved in events:
+        fields = dict(saved)
+        type_, time, obj = (
+            fields.pop("type"),
+            normal_time(fields.pop("time", EPOCH)),
+            fields.pop("object", None),
+        )
+        kind = kind_of(obj["apiVersion"], obj["kind"]) if obj else fields.pop("kind", "")
+        yield tip.seal(time, encode_body(Event(type_, time, kind, obj, fields)))
+
+
+def records(events):
+    return list(Verifier().records(messages(events)))
+
+
+@cache
+def recorded(name):
+    return records(json.loads(line) for line in lines(name))
+
+
+class Story:
+    """Feeds events to views, and checks after each step that the changes rebuild the items."""
+
+    def __init__(self, *views):
+        self.fold = Fold(view() for view in views)
+        self.copies = {view.name: {} for view in views}
+
+    def tell(self, *events):
+        """The changes of these events, as (view, change)."""
+        changes = [change for record in records(events) for change in self.fold.apply(record)]
+        for view, change in changes:
+            apply_change(self.copies[view], change)
+        assert self.copies == {view: self.items(view) for view in self.copies}
+        return changes
+
+    def items(self, view):
+        return {item["key"]: item for item in self.fold.items(view)}
