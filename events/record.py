@@ -59,9 +59,9 @@ class Record(Struct, Generic[T], gc=False):
     user: str = ""
     message: str = ""
     # The rest is not stored; the decoder fills it in.
-    key: str = msgspec.field(default="", name="\0key")
-    flaws: tuple[str, ...] = msgspec.field(default=(), name="\0flaws")
-    stored: bytes = msgspec.field(default=b"", name="\0stored")
+    key: str = msgspec.field(default="", name="(key)")
+    flaws: tuple[str, ...] = msgspec.field(default=(), name="(flaws)")
+    stored: bytes = msgspec.field(default=b"", name="(stored)")
 
     @property
     def source(self) -> str:
