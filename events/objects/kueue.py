@@ -1,15 +1,93 @@
-"""kueue objects."""
+"""Kueue's Workloads and queues. One type reads both v1beta1 and v1beta2."""
 
-from .meta import KubeObject
+from msgspec import field
+
+from ..quantity import Quantity
+from .meta import Condition, KubeObject, Slim
+
+
+class PodSet(Slim):
+    name: str = "main"
+    count: int = 1
+
+
+class WorkloadSpec(Slim):
+    queue_name: str = ""
+    priority: int | None = None
+    active: bool = True
+    pod_sets: tuple[PodSet, ...] = ()
+
+
+class Assignment(Slim):
+    name: str = "main"
+    count: int | None = None
+    flavors: dict[str, str] = field(default_factory=dict)
+    resource_usage: dict[str, Quantity] = field(default_factory=dict)
+
+
+class Admission(Slim):
+    cluster_queue: str = ""
+    pod_set_assignments: tuple[Assignment, ...] = ()
+
+
+class Reclaimable(Slim):
+    name: str = ""
+    count: int = 0
+
+
+class WorkloadStatus(Slim):
+    admission: Admission | None = None
+    conditions: tuple[Condition, ...] = ()
+    reclaimable_pods: tuple[Reclaimable, ...] = ()
 
 
 class Workload(KubeObject):
-    pass
+    api_version: str = ""
+    spec: WorkloadSpec = field(default_factory=WorkloadSpec)
+    status: WorkloadStatus = field(default_factory=WorkloadStatus)
+
+
+class FlavorResource(Slim):
+    """A spec states `nominal_quota`, and a status `total`."""
+
+    name: str = ""
+    nominal_quota: Quantity = "0"
+    total: Quantity = "0"
+
+
+class Flavor(Slim):
+    name: str = ""
+    resources: tuple[FlavorResource, ...] = ()
+
+
+class QueueStatus(Slim):
+    pending_workloads: int = 0
+    reserving_workloads: int = 0
+    admitted_workloads: int = 0
+    flavors_usage: tuple[Flavor, ...] = ()
+    flavor_usage: tuple[Flavor, ...] = ()  # A v1beta1 LocalQueue's spelling.
+
+
+class LocalQueueSpec(Slim):
+    cluster_queue: str = ""
+    stop_policy: str = ""
 
 
 class LocalQueue(KubeObject):
-    pass
+    spec: LocalQueueSpec = field(default_factory=LocalQueueSpec)
+    status: QueueStatus = field(default_factory=QueueStatus)
+
+
+class ResourceGroup(Slim):
+    flavors: tuple[Flavor, ...] = ()
+
+
+class ClusterQueueSpec(Slim):
+    cohort_name: str = ""
+    cohort: str = ""  # v1beta1's spelling.
+    resource_groups: tuple[ResourceGroup, ...] = ()
 
 
 class ClusterQueue(KubeObject):
-    pass
+    spec: ClusterQueueSpec = field(default_factory=ClusterQueueSpec)
+    status: QueueStatus = field(default_factory=QueueStatus)
