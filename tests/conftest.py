@@ -1,0 +1,29 @@
+"""Servers that the whole run shares. A test keeps apart from the others by using its own cluster."""
+
+import uuid
+
+import pytest
+
+from support.servers import VERSIONS, NatsServer
+
+
+@pytest.fixture(scope="session")
+def nats_url(tmp_path_factory):
+    with NatsServer("recent", tmp_path_factory.mktemp("nats-recent")) as server:
+        yield server.url
+
+
+@pytest.fixture(scope="session")
+def system_nats_url(tmp_path_factory):
+    with NatsServer("system", tmp_path_factory.mktemp("nats-system")) as server:
+        yield server.url
+
+
+@pytest.fixture(params=VERSIONS)
+def any_nats_url(request):
+    return request.getfixturevalue("nats_url" if request.param == "recent" else "system_nats_url")
+
+
+@pytest.fixture
+def cluster():
+    return f"c{uuid.uuid4().hex[:12]}"
