@@ -1,0 +1,35 @@
+"""How Volcano's objects refer to one another."""
+
+from ...events import kinds
+from ...events.objects.meta import Meta, Owner
+from ...events.objects.volcano import Command
+from ...events.record import DELETED, Record
+from ..change import Change
+
+DEFAULT_QUEUE = "default"
+
+
+def key_beside(meta: Meta, name: str) -> str:
+    """The key of `name` in this object's namespace."""
+    return f"{meta.namespace}/{name}" if meta.namespace else name
+
+
+def owning_job(meta: Meta) -> Owner | None:
+    """The object's controller, if that is a Volcano Job and not, say, a `batch/v1` one."""
+    for owner in meta.owner_references:
+        if owner.controller and owner.kind == "Job" and owner.api_version.startswith("batch.volcano.sh/"):
+            return owner
+    return None
+
+
+def command_request(record: Record[Command], kind: str, issued: set[str]) -> Change | None:
+    """The request for a Command aimed at `kind`, once in its life. `issued` tracks those that still exist."""
+    if record.type == DELETED:
+        issued.discard(record.key)
+        return None
+    command, target = record.object, record.object.target
+    if record.key in issued or not target.name or kinds.kind_of(target.api_version, target.kind) != kind:
+        return None
+    issued.add(record.key)
+    key = target.name if kind == kinds.QUEUE else key_beside(command.metadata, target.name)
+    return Change("request", key, event="CommandIssued", action=command.action)
