@@ -1,26 +1,30 @@
 """Kueue's Workloads and queues. One type reads both v1beta1 and v1beta2."""
 
-from msgspec import field
+from typing import Annotated
+
+from msgspec import Meta, field
 
 from ..quantity import Quantity
 from .meta import Condition, KubeObject, Slim
 
+Int32 = Annotated[int, Meta(ge=-(2**31), lt=2**31)]
+
 
 class PodSet(Slim):
     name: str = "main"
-    count: int = 1
+    count: Int32 = 1
 
 
 class WorkloadSpec(Slim):
     queue_name: str = ""
-    priority: int | None = None
+    priority: Int32 | None = None
     active: bool = True
     pod_sets: tuple[PodSet, ...] = ()
 
 
 class Assignment(Slim):
     name: str = "main"
-    count: int | None = None
+    count: Int32 | None = None
     flavors: dict[str, str] = field(default_factory=dict)
     resource_usage: dict[str, Quantity] = field(default_factory=dict)
 
@@ -32,7 +36,7 @@ class Admission(Slim):
 
 class Reclaimable(Slim):
     name: str = ""
-    count: int = 0
+    count: Int32 = 0
 
 
 class WorkloadStatus(Slim):
@@ -61,9 +65,9 @@ class Flavor(Slim):
 
 
 class QueueStatus(Slim):
-    pending_workloads: int = 0
-    reserving_workloads: int = 0
-    admitted_workloads: int = 0
+    pending_workloads: Int32 = 0
+    reserving_workloads: Int32 = 0
+    admitted_workloads: Int32 = 0
     flavors_usage: tuple[Flavor, ...] = ()
     flavor_usage: tuple[Flavor, ...] = ()  # A v1beta1 LocalQueue's spelling.
 
