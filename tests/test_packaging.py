@@ -1,0 +1,98 @@
+"""What users install works away from the checkout, and the layer checks can fail."""
+
+import compileall
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from support.servers import ROOT, clean_env, schedlog
+
+LAYERS = ("engine", "events", "projections")
+BIN = Path(sys.executable).parent
+
+
+def run(*command, cwd, env=None, status=0):
+    result = subprocess.run(command, cwd=cwd, env=clean_env(env), capture_output=True, text=True)
+    assert result.returncode == status, result.stdout + result.stderr
+    return result.stdout
+
+
+def uv(*args, cwd):
+    return run(sys.executable, "-m", "uv", *args, cwd=cwd)
+
+
+@pytest.fixture
+def source(tmp_path):
+    """A copy of the working tree, so that builds leave nothing in the real one."""
+    copy = tmp_path / "source"
+    for folder in (*LAYERS, "tests/namespace"):
+        shutil.copytree(ROOT / folder, copy / folder, symlinks=True)
+    for name in ("pyproject.toml", "README.md", ".gitignore"):
+        shutil.copy(ROOT / name, copy)
+    return copy
+
+
+def assert_demo_runs(requirement, source):
+    elsewhere = source.parent / "elsewhere"
+    elsewhere.mkdir()
+    uv("venv", "--python", sys.executable, "env", cwd=elsewhere)
+    uv("pip", "install", "--python", "env", requirement, cwd=elsewhere)
+    shutil.rmtree(source)
+    shown = run(
+        elsewhere / "env/bin/schedlog", "demo", cwd=elsewhere, env={"SCHEDLOG_DATA_DIR": elsewhere / "data"}
+    )
+    for scheduler in ("volcano", "kueue", "yunikorn"):
+        assert scheduler in shown.lower()
+    assert list((elsewhere / "data").rglob("*.blk")), "the demo stored nothing"
+
+
+def test_a_wheel_holds_one_clean_package_and_runs_the_demo(source, tmp_path):
+    compileall.compile_dir(source / "events", quiet=1)
+    uv("build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, cwd=source)
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as archive:
+        names = [name for name in archive.namelist() if ".dist-info/" not in name]
+    assert {tuple(name.split("/")[:2]) for name in names} == {("schedlog", layer) for layer in LAYERS}
+    assert [name for name in names if "__pycache__" in name or "/." in name] == []
+    assert {f"schedlog/{layer}/py.typed" for layer in LAYERS} <= set(names)
+    assert_demo_runs(wheel, source)
+
+
+def test_an_install_from_a_git_url_runs_the_demo(source):
+    alone = {"GIT_CONFIG_GLOBAL": os.devnull}
+    run("git", "init", cwd=source, env=alone)
+    run("git", "add", ".", cwd=source, env=alone)
+    run("git", "-c", "user.name=test", "-c", "user.email=", "commit", "-m", "Copy", cwd=source, env=alone)
+    assert_demo_runs(f"git+{source.as_uri()}", source)
+
+
+def test_help_imports_no_server_or_kubernetes_library():
+    result = schedlog("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert result.returncode == 0
+    imported = {line.split("|")[-1].strip().split(".")[0] for line in result.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"nats", "litestar", "uvicorn", "aiohttp", "kubernetes", "kubernetes_asyncio"}
+
+
+@pytest.mark.parametrize(
+    ("file", "line", "complaint"),
+    [
+        ("projections/kueue/bad.py", "import time", "schedlog.projections.kueue.bad -> time"),
+        (
+            "projections/bad.py",
+            "from ..engine import embedded",
+            "projections.bad -> schedlog.engine.embedded",
+        ),
+        ("events/bad.py", "from ..projections import fold", "events.bad -> schedlog.projections.fold"),
+        ("events/bad.py", "import socket", "schedlog.events.bad -> socket"),
+    ],
+)
+def test_the_layer_check_fails_on_a_violation(source, file, line, complaint):
+    (source / file).write_text(line)
+    report = run(BIN / "lint-imports", cwd=source, env={"PYTHONPATH": "tests/namespace"}, status=1)
+    assert complaint in " ".join(report.split())
