@@ -1,3 +1,7 @@
-"""yunikorn views."""
+"""YuniKorn's applications."""
 
-VIEWS = ()
+from .apps import Apps
+from .lifecycles import CORE, SHIM
+
+VIEWS = (Apps,)
+LIFECYCLES = (SHIM, CORE)
