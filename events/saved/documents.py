@@ -1,0 +1,182 @@
+"""From decoded documents, whether JSON or YAML, to events."""
+
+from collections.abc import Iterable, Iterator
+from io import BufferedReader, BytesIO
+from typing import Any
+
+import msgspec
+import zstandard
+
+from ..kinds import kind_of
+from ..record import ADDED, APP_EVENT, APP_STATE, DELETED, MODIFIED, OBJECT_EVENTS, Event
+from ..times import EPOCH, normal_time
+from .limits import EXPECTED, MAX_LIST, MAX_OBJECT, MIB, TOO_DEEP, TOO_LARGE, broken, too_deep
+from .stamps import newest_time
+
+# The line that it starts on, its value, and whether its text already shows it to be within the size limit.
+Document = tuple[int, Any, bool]
+
+_APP_FIELDS = {APP_STATE: ("app", "state"), APP_EVENT: ("app", "event")}
+_APP_EXTRAS = ("queue", "user", "message")
+_encode = msgspec.json.Encoder().encode
+
+
+class _Unusable(Exception):
+    """The cause of a refusal, before the file and line are put in front."""
+
+
+class Items:
+    """A List's items, held compressed: none can be handed out before the last has told its time."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._held = BytesIO()
+        self._packer = zstandard.ZstdCompressor(level=1).stream_writer(self._held, closefd=False)
+        self._size = 0
+
+    def add(self, line: int, item: Any) -> None:
+        if not isinstance(item, dict) or ("metadata" not in item and "type" not in item):
+            raise broken(
+                self._name, line, f"the list holds something that is no Kubernetes object: {EXPECTED}"
+            )
+        encoded = _encode((line, item))
+        self._size += len(encoded)
+        if len(encoded) > MAX_OBJECT + MIB:
+            raise broken(self._name, line, TOO_LARGE)
+        if self._size > MAX_LIST:
+            raise broken(self._name, line, f"the List is over {MAX_LIST // MIB} MiB: save it by namespace")
+        self._packer.write(encoded + b"\n")
+
+    def __iter__(self) -> Iterator[tuple[int, Any]]:
+        self._packer.close()
+        self._held.seek(0)
+        unpacked: Any = zstandard.ZstdDecompressor().stream_reader(self._held, closefd=False)
+        return map(msgspec.json.decode, BufferedReader(unpacked))
+
+
+def events_of(documents: Iterable[Document], name: str) -> Iterator[Event]:
+    return _Reader(name).events(documents)
+
+
+class _Reader:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._line = 0
+        self._seen: set[str] = set()
+
+    def events(self, documents: Iterable[Document]) -> Iterator[Event]:
+        try:
+            for self._line, value, small in documents:
+                if isinstance(value, Items):
+                    yield from self._array(value)
+                elif not isinstance(value, dict):
+                    raise _Unusable(f"this is neither an event nor a Kubernetes object: {EXPECTED}")
+                elif "items" in value and str(value.get("kind", "List")).endswith("List"):
+                    yield from self._list(self._members(value["items"]), value)
+                elif event := self._event(value, small):
+                    yield event
+        except _Unusable as cause:
+            raise broken(self._name, self._line, str(cause)) from None
+
+    def _members(self, items: Any) -> Iterable[tuple[int, Any]]:
+        if isinstance(items, Items):
+            return items
+        if items is not None and not isinstance(items, list):
+            raise _Unusable(f"the List's items are no list: {EXPECTED}")
+        return [(self._line, item) for item in items or ()]
+
+    def _array(self, items: Items) -> Iterator[Event]:
+        """An array of objects is a List, and one of events is read as they would be in lines."""
+        if any(_is_event(item) or "items" in item for _, item in items):
+            return self.events((line, item, False) for line, item in items)
+        return self._list(items, {})
+
+    def _list(self, items: Iterable[tuple[int, Any]], whole: dict[str, Any]) -> Iterator[Event]:
+        """All items are checked before the first is handed out, since mending one may move the time."""
+        implied = {
+            "kind": str(whole.get("kind", "")).removesuffix("List"),
+            "apiVersion": whole.get("apiVersion"),
+        }
+        newest = EPOCH
+        for self._line, item in items:
+            _checked_kind(implied | item if isinstance(item, dict) else item, small=False)
+            newest = max(newest, newest_time(item))
+        for line, bare in items:
+            item = implied | bare
+            self._seen.add(_identity(item))
+            yield Event(ADDED, newest, kind_of(item["apiVersion"], item["kind"]), item, None, False, line)
+
+    def _event(self, value: dict[str, Any], small: bool) -> Event | None:
+        if not small and isinstance(value.get("items"), Items):
+            value["items"] = [item for _, item in value["items"]]
+        if not _is_event(value):
+            kind, identity = _checked_kind(value, small), _identity(value)
+            type_ = MODIFIED if identity in self._seen else ADDED
+            self._seen.add(identity)
+            return Event(type_, newest_time(value), kind, value, None, False, self._line)
+        if "seq" in value and "prev" in value:
+            raise _Unusable("this is a record of an export, among events: import the export by itself")
+        type_, stated, thing = str(value.get("type", "")), value.get("time"), value.get("object")
+        if type_ in OBJECT_EVENTS:
+            kind = _checked_kind(thing, small)
+            fields = {"inferred": True} if type_ == DELETED and value.get("inferred") is True else None
+            time = newest_time(value["object"]) if stated is None else _stated_time(stated)
+            return Event(type_, time, kind, thing, fields, stated is not None, self._line)
+        if type_ in _APP_FIELDS:
+            time = EPOCH if stated is None else _stated_time(stated)
+            return Event(type_, time, "", None, _app_fields(type_, value), stated is not None, self._line)
+        if type_ == "BOOKMARK":
+            return None
+        if type_ == "ERROR":
+            said = str(thing.get("message") if isinstance(thing, dict) else thing)[:200]
+            raise _Unusable(f"the watch failed here ({said!r}), so events may be missing: remove this event")
+        raise _Unusable(
+            f"the event's type is {type_[:40]!r}: use ADDED, MODIFIED, DELETED, APP_STATE or APP_EVENT"
+        )
+
+
+def _is_event(value: dict[str, Any]) -> bool:
+    """Secrets and Events have a `type` too, but events have no `metadata`."""
+    return "metadata" not in value and ("type" in value or "object" in value)
+
+
+def _checked_kind(thing: Any, small: bool) -> str:
+    if not isinstance(thing, dict):
+        raise _Unusable("there is no Kubernetes object here: add the object, or remove the event")
+    kind, version, metadata = thing.get("kind"), thing.get("apiVersion"), thing.get("metadata")
+    name = metadata.get("name") if isinstance(metadata, dict) else None
+    for field, value in (("kind", kind), ("apiVersion", version), ("metadata.name", name)):
+        if not value or not isinstance(value, str):
+            raise _Unusable(f"the object has no {field} (as text): add it, or {EXPECTED}")
+    if too_deep(thing):
+        raise _Unusable(TOO_DEEP)
+    if not small and len(_encode(thing)) > MAX_OBJECT:
+        raise _Unusable(TOO_LARGE)
+    return kind_of(thing["apiVersion"], thing["kind"])
+
+
+def _identity(thing: dict[str, Any]) -> str:
+    metadata = thing["metadata"]
+    return str(metadata.get("uid") or (thing["kind"], metadata.get("namespace"), metadata["name"]))
+
+
+def _stated_time(stated: Any) -> str:
+    try:
+        if isinstance(stated, str):
+            return normal_time(stated)
+    except ValueError:
+        pass
+    raise _Unusable(
+        f"cannot read the time {str(stated)[:40]!r}: write it with a time zone, like 2026-03-01T03:12:00Z"
+    )
+
+
+def _app_fields(type_: str, value: dict[str, Any]) -> dict[str, Any]:
+    required = _APP_FIELDS[type_]
+    fields = {name: value[name] for name in required + _APP_EXTRAS if value.get(name) not in (None, "")}
+    for name in (*required, *fields):
+        if not isinstance(fields.get(name), str):
+            raise _Unusable(f"{type_} needs {name!r} as text: mend or remove the event")
+    if len(_encode(fields)) > MAX_OBJECT:
+        raise _Unusable(TOO_LARGE)
+    return fields
