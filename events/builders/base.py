@@ -1,6 +1,7 @@
 """What every builder can do: metadata, any other field, and saved events."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from copy import deepcopy
 from datetime import datetime
 from typing import Any, Self
@@ -68,9 +69,8 @@ class Builder:
         return self
 
     def unset(self, *path: str | int) -> Self:
-        holder = self._holder(path[:-1])
-        if isinstance(holder, list) or path[-1] in holder:
-            del holder[path[-1]]
+        with suppress(LookupError):
+            del self._holder(path[:-1])[path[-1]]
         return self
 
     def append(self, *path: str | int, value: Any) -> Self:
