@@ -62,8 +62,8 @@ class Apps(View):
         self._resources: dict[str, dict[str, _Resource]] = {}  # The first of an ID speaks for it.
         self._members: dict[str, Member] = {}
         self._pods: dict[str, _Pods] = {}
-        # Of the current record: the machines that start afresh, and the steps that end an item.
-        self._afresh: Item = {}
+        # Of the current record: where steps start when the item does not show it, and an ending item's steps.
+        self._origins: Item = {}
         self._last_steps: list[Change] = []
 
     def fold(self, record: Record[Any]) -> None:
@@ -169,13 +169,12 @@ class Apps(View):
 
     def _report(self, feed: Feed, record: Record[Any]) -> None:
         if record.state != feed.state:
-            over, shim = feed.over, feed.shim
+            over, state, shim = feed.over, feed.state, feed.shim
             feed.report(record.state)
             if over and feed.live:
-                if record.state == NEW:
-                    self._afresh["state"] = None
+                self._origins["state"] = None if record.state == NEW else state
                 if feed.shim != shim:
-                    self._afresh["shim_state"] = None
+                    self._origins["shim_state"] = None
         feed.queue, feed.user = record.queue or feed.queue, record.user or feed.user
 
     def _fire(self, app: str, feed: Feed, event: str) -> None:
@@ -184,7 +183,7 @@ class Apps(View):
             message = f"the {SHIM.name} lifecycle refuses {event} in {shim or 'an unknown state'}"
             self.finding(app, "impossible-transition", message)
         elif feed.shim != shim and SHIM.fire(shim, event) is None:
-            self._afresh["shim_state"] = None
+            self._origins["shim_state"] = None
 
     def _remember(self, app: str, feed: Feed) -> None:
         self._ended.pop(app, None)
@@ -203,14 +202,14 @@ class Apps(View):
             self.note(Change("request", app, fields=fields, event=_STATE_CHANGE, action="WriteStatus"))
 
     def apply(self, record: Record[Any]) -> Sequence[Change]:
-        self._afresh.clear()
+        self._origins.clear()
         changes = super().apply(record)
         if self._last_steps:
             changes, self._last_steps = [*self._last_steps, *changes], []
         return changes
 
     def _transitions(self, key: str, before: Item, after: Item) -> Iterable[Change]:
-        return super()._transitions(key, before | self._afresh, after)
+        return super()._transitions(key, before | self._origins, after)
 
     def _resource(self, app: str) -> _Resource | None:
         resources = self._resources.get(app)
