@@ -28,7 +28,8 @@ _INERT_FIELDS = """
     lastProbeTime lastTransitionTime startTime startedAt finishedAt hostIP hostIPs podIP podIPs
 """
 _INERT = frozenset(_INERT_FIELDS.split())
-_SHAPED = frozenset({"env", "httpHeaders", "annotations", "managedFields"})
+_SHAPED = frozenset({"env", "httpHeaders", "annotations"})
+_VARIABLE = frozenset({"name", "value"})
 _SHORT = 512
 
 # Every pattern below starts only at the head of a run and never backs up twice, so each is linear.
@@ -96,8 +97,10 @@ class Redactor:
             if node.get("kind") == "Secret":
                 _blank_path(node, ("data", "*"))
                 _blank_path(node, ("stringData", "*"))
-            for key in node.keys() - _INERT:
-                value = node[key]
+            node.pop("managedFields", None)
+            for key, value in node.items():
+                if key in _INERT:
+                    continue
                 shape = type(value)
                 if key in _SHAPED and self._by_shape(node, key):
                     continue
@@ -109,18 +112,20 @@ class Redactor:
     def _by_shape(self, node: dict[str, Any], key: str) -> bool:
         """Applies the rule that a field has of its own. False leaves the field to the general rules."""
         value = node[key]
-        if key == "managedFields":
-            del node[key]
-        elif key == "annotations":
+        if key == "annotations":
             return type(value) is dict and self._annotations(value)
-        else:
-            keep = self._keep_env if key == "env" else frozenset()
-            for entries in value if type(value) is list else (value,):
-                _blank_variables(entries, keep)
-            if type(value) is list:
-                value[:] = [_blank_assignment(e, keep) if type(e) is str else e for e in value]
-            return type(value) is not str
-        return True
+        keep = self._keep_env if key == "env" else frozenset()
+        if type(value) is not list:
+            _blank_variables(value, keep)
+            return False
+        plain = True
+        for index, entry in enumerate(value):
+            if type(entry) is str:
+                value[index] = _blank_assignment(entry, keep)
+            else:
+                _blank_variables(entry, keep)
+                plain = plain and type(entry) is dict and entry.keys() == _VARIABLE
+        return plain
 
     def _annotations(self, annotations: dict[str, Any]) -> bool:
         all_text = True
@@ -216,7 +221,8 @@ def _scrub(text: str) -> str:
         text = _USER_PASSWORD.sub(rf"\1\2{REDACTED}", text)
     if not _HINT(text.lower()):
         return text
-    parts, copied, position = [], 0, 0
+    parts: list[str] = []
+    copied = position = 0
     while named := _NAMED(text, position):
         position = named.end()
         if value := _secret_after(named):
@@ -244,7 +250,8 @@ def _secret_after(named: re.Match[str]) -> re.Match[str] | None:
 
 
 def _parse_path(path: str) -> tuple[str, ...]:
-    steps, position = [], int(path.startswith("."))
+    steps: list[str] = []
+    position = int(path.startswith("."))
     while position < len(path) or not steps:
         step = _PATH_STEP.match(path, position)
         if step is None:

@@ -31,7 +31,7 @@ class Items:
     def __init__(self, name: str) -> None:
         self._name = name
         self._held = BytesIO()
-        self._packer = zstandard.ZstdCompressor(level=1).stream_writer(self._held, closefd=False)
+        self._packer: Any = zstandard.ZstdCompressor(level=1).stream_writer(self._held, closefd=False)
         self._size = 0
 
     def add(self, line: int, item: Any) -> None:

@@ -35,11 +35,11 @@ class _Reader:
     def __init__(self, text: Text) -> None:
         self.first_line = self.line = text.line
         self._text = text
-        self._parser = yaml.CSafeLoader(self)
+        self._parser: Any = yaml.CSafeLoader(self)
         self._anchors: dict[str, bytes] = {}
         self._text_read = self._size = self._aliased = 0
 
-    def read(self, size: int) -> bytes:
+    def read(self, size: int = MIB) -> bytes:
         """The parser's source. It counts the text, since the parser would collect an endless scalar."""
         if self._text_read > MAX_TEXT:
             raise broken(self._text.name, self.line, TOO_LARGE)
@@ -63,7 +63,7 @@ class _Reader:
     def _begin(self, event: Any) -> int:
         """Starts the limits anew, for the object that the event opens."""
         self._text_read = self._size = 0
-        self.line = self.first_line + event.start_mark.line
+        self.line = self.first_line + int(event.start_mark.line)
         return self.line
 
     def _items(self) -> Items:
@@ -102,7 +102,7 @@ class _Reader:
                 raise broken(self._text.name, self.line, f"a YAML key is not text: {EXPECTED}")
             name, event = key.value, self._parser.get_event()
             if name in mapping and not depth:
-                line = self.first_line + key.start_mark.line
+                line = self._begin(key)
                 raise broken(self._text.name, line, f"{name[:40]!r} appears twice: put --- between documents")
             self._size += len(name)
             if name == "items" and not depth and type(event) is yaml.SequenceStartEvent:
