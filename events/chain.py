@@ -56,6 +56,20 @@ def encode_body(event: Event) -> bytes:
     return body
 
 
+def body_of(record: Record[Any]) -> bytes:
+    """What `encode_body` gave for a record that schedlog sealed."""
+    sealing = len(f',"prev_record":"{record.prev_record}"}}') if record.prev_record else 1
+    return record.stored[record.stored.find(b'"type":') : -sealing]
+
+
+class BrokenLink(BrokenChain):
+    """Record `witness` names another hash than its predecessor has. One of the two was changed."""
+
+    def __init__(self, witness: int) -> None:
+        super().__init__(max(witness - 1, 1), f"its hash is not the one that record {witness} names")
+        self.witness = witness
+
+
 class Verifier:
     """Decodes messages in order and checks each link. `tip` is always the last message handed out."""
 
@@ -64,8 +78,12 @@ class Verifier:
         self.foreign = 0
         self.first_foreign = 0
 
-    def records(self, messages: Iterable[bytes], until: str | None = None) -> Iterator[Record[Any]]:
-        """The records among the next messages, stopping ahead of the first one later than `until`."""
+    def check(self, messages: Iterable[bytes]) -> None:
+        for _ in self.records(messages):
+            pass
+
+    def records(self, messages: Iterable[bytes]) -> Iterator[Record[Any]]:
+        """The records among the next messages. Raises BrokenChain."""
         tip = self.tip
         for data in messages:
             seq = tip.seq + 1
@@ -80,12 +98,10 @@ class Verifier:
                 )
                 continue
             if record.prev != tip.head:
-                raise BrokenChain(max(seq - 1, 1), f"its hash is not the one that record {seq} names")
+                raise BrokenLink(seq)
             if record.prev_record != tip.last_record and record.prev_record:
                 raise BrokenChain(seq - 1, f"the last record before {seq} is not the one that it names")
             if record.time < tip.time:
                 raise BrokenChain(seq, "its time is before that of the record ahead of it")
-            if until is not None and record.time > until:
-                return
             tip.seq, tip.head, tip.time, tip.last_record = seq, sha256(data).hexdigest(), record.time, ""
             yield record

@@ -20,7 +20,13 @@ _ENVELOPE = re.compile(
     rb'\{"v":1,"seq":\d+,"prev":"[^"]{64}","time":"[^"]{27}","type":"\w+","kind":"([^"\\]*)"'
 ).match
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", re.ASCII).fullmatch
+_COVERAGE = re.compile(rb'"type": ?"(?:LISTED|HEARTBEAT|GAP)"').search
 _MOST_FLAWS = 5
+
+
+def tells_coverage(data: bytes) -> bool:
+    """Whether the message looks like a LISTED, HEARTBEAT or GAP record, judged by its envelope alone."""
+    return _COVERAGE(data, 100, 200) is not None
 
 
 def decode(data: bytes, seq: int) -> Record[Any] | None:

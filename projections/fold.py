@@ -4,13 +4,15 @@ from collections.abc import Callable, Iterable
 from hashlib import sha256
 from typing import Any
 
+import msgspec
+
 from ..events.chain import canonical
-from ..events.record import OBJECT_EVENTS, Record
+from ..events.record import DELETED, OBJECT_EVENTS, Record
 from .change import Change, Item
 from .lives import Lives
 from .view import Projection, View
 
-_LIVES = ".lives"
+_LIVES, _FLAWS = ".lives", ".flaws"
 
 
 class Fold:
@@ -20,7 +22,7 @@ class Fold:
         self.projections = {projection.name: projection for projection in projections}
         self.lives = Lives()
         self._routes: dict[str, list[tuple[str, Callable[[Record[Any]], Iterable[Change] | None]]]] = {}
-        self._reporting = reporting
+        self._flaws: dict[str, tuple[str, ...]] = {}
         for projection in self.projections.values():
             step: Callable[[Record[Any]], Iterable[Change] | None] = projection.apply
             if isinstance(projection, View) and not reporting:
@@ -39,9 +41,20 @@ class Fold:
             for name, step in route:
                 if found := step(admitted):
                     changes += [(name, change) for change in found]
-        if self._reporting and (record.flaws or (is_object and not record.object.metadata.name)):
+        if (record.flaws or self._flaws or (is_object and not record.key)) and self._is_newly_flawed(record):
             changes.append(_malformed(record, [name for name, _ in route]))
         return changes
+
+    def _is_newly_flawed(self, record: Record[Any]) -> bool:
+        """A flaw is reported when it appears, not again with each event of its object."""
+        if not record.key:
+            return bool(record.flaws) or record.type in OBJECT_EVENTS
+        name = f"{record.kind} {record.key}"
+        known = self._flaws.pop(name, ())
+        if record.type == DELETED or not record.flaws:
+            return False
+        self._flaws[name] = record.flaws
+        return record.flaws != known
 
     def items(self, view: str) -> list[Item]:
         projection = self.projections[view]
@@ -56,10 +69,12 @@ class Fold:
         return sha256(canonical({view: self.items(view) for view in self.projections})).hexdigest()
 
     def snapshot(self) -> dict[str, bytes]:
-        return {_LIVES: self.lives.snapshot()} | {name: p.snapshot() for name, p in self.projections.items()}
+        own = {_LIVES: self.lives.snapshot(), _FLAWS: msgspec.msgpack.encode(self._flaws)}
+        return own | {name: p.snapshot() for name, p in self.projections.items()}
 
     def restore(self, snapshot: dict[str, bytes]) -> None:
         self.lives.restore(snapshot[_LIVES])
+        self._flaws = msgspec.msgpack.decode(snapshot[_FLAWS], type=dict[str, tuple[str, ...]])
         for name, projection in self.projections.items():
             projection.restore(snapshot[name])
 

@@ -38,7 +38,7 @@ class Lifecycle:
         steps[None] = set(self.initial)
         for source, _, dest in self.edges:
             steps[source].add(dest)
-        verdicts = {}
+        verdicts: dict[tuple[str | None, str], str] = {}
         for start, direct in steps.items():
             reached = set(direct)
             while further := {dest for state in reached for dest in steps[state]} - reached:

@@ -1,0 +1,29 @@
+"""The `schedlog` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import os
+import sys
+
+from ...events.errors import SchedlogError
+from . import demo, logs, state  # noqa: F401  (importing a module registers its commands)
+from .commands import app
+from .output import complain
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="schedlog")
+    except SchedlogError as error:
+        complain(str(error))
+        sys.exit(error.exit_status)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        complain(str(error))
+        sys.exit(2)
+    except Exception as error:
+        if os.environ.get("SCHEDLOG_DEBUG"):
+            raise
+        complain(f"internal error, {type(error).__name__}: {error}. Set SCHEDLOG_DEBUG=1 for the details.")
+        sys.exit(2)

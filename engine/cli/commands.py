@@ -1,0 +1,104 @@
+"""The application, and the options that commands share."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Coroutine
+from dataclasses import fields
+from enum import StrEnum
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from ..target import Target
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+_WHERE = "Which log"
+_MOMENT = "A sequence number, an RFC 3339 time, '2026-03-01 03:12' (local) or 90m (ago)."
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+    YAML = "yaml"
+
+
+def option(name: str, text: str, *aliases: str, **more: Any) -> Any:
+    """An option with its SCHEDLOG_* variable."""
+    variable = "SCHEDLOG_" + name.removeprefix("--").replace("-", "_").upper()
+    return typer.Option(name, *aliases, help=text, envvar=variable, show_envvar=False, **more)
+
+
+Output = Annotated[Format, option("--output", "How to print the result.", "-o")]
+At = Annotated[str | None, option("--at", _MOMENT, metavar="MOMENT")]
+Since = Annotated[str | None, option("--since", _MOMENT, metavar="MOMENT")]
+Until = Annotated[str | None, option("--until", _MOMENT, metavar="MOMENT")]
+ViewName = Annotated[
+    str,
+    typer.Argument(
+        metavar="VIEW",
+        help="jobs, podgroups, queues, namespaces, groups, workloads, localqueues, clusterqueues, apps or nodes.",
+    ),
+]
+Redact = Annotated[
+    list[str] | None, option("--redact", "Also redact this field, as in spec.x.*.y.", metavar="PATH")
+]
+KeepEnv = Annotated[list[str] | None, option("--keep-env", "Keep this variable's value.", metavar="NAME")]
+Replicas = Annotated[int, option("--replicas", "Copies of a new log on a NATS cluster.", min=1, max=5)]
+
+
+def _where(kind: Any, name: str, text: str, metavar: str, *aliases: str) -> Any:
+    return Annotated[kind, option(name, text, *aliases, metavar=metavar, rich_help_panel=_WHERE)]
+
+
+_TARGET_OPTIONS = {
+    "cluster": _where(str, "--cluster", "The cluster whose log it is.", "NAME"),
+    "nats": _where(str | None, "--nats", "An existing NATS server, in place of the embedded one.", "URL"),
+    "data_dir": _where(Path | None, "--data-dir", "Where the embedded server stores.", "DIR"),
+    "file": _where(
+        str | None, "--file", "Answer from a saved file or an export, with no server.", "FILE", "-f"
+    ),
+}
+
+Command = Callable[..., Coroutine[Any, Any, None]]
+
+
+def command(name: str, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Registers an async function. Its first parameter, a Target, is made from the shared options."""
+    shared = [
+        inspect.Parameter(
+            f.name, inspect.Parameter.KEYWORD_ONLY, default=f.default, annotation=_TARGET_OPTIONS[f.name]
+        )
+        for f in fields(Target)
+        if f.name not in without
+    ]
+
+    def register(function: Command) -> Command:
+        def run(**options: Any) -> None:
+            target = Target(**{parameter.name: options.pop(parameter.name) for parameter in shared})
+            asyncio.run(function(target, **options))
+
+        parameters = [*list(inspect.signature(function).parameters.values())[1:], *shared]
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        app.command(name, help=function.__doc__)(run)
+        return function
+
+    return register
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print("schedlog", version("schedlog"))
+        raise typer.Exit
+
+
+@app.callback()
+def _schedlog(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
+    ] = False,
+) -> None:
+    """A flight recorder and time machine for Volcano, Kueue and YuniKorn. Start with `schedlog demo`."""

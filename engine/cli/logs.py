@@ -1,0 +1,155 @@
+"""Commands about the log itself: putting records in, taking them out, and checking them."""
+
+from contextlib import aclosing
+from typing import Annotated
+
+import msgspec
+import typer
+
+from ...events.errors import NotFound
+from ..target import Target
+from .commands import Format, KeepEnv, Output, Redact, Replicas, Since, Until, command, option
+from .output import (
+    TERMINAL,
+    cell,
+    emit,
+    fit,
+    print_fields,
+    print_json,
+    print_table,
+    print_yaml,
+    say,
+    short_time,
+)
+
+
+@command("import", without=("file",))
+async def import_(
+    target: Target,
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="Oldest first; - is standard input.")],
+    redact: Redact = None,
+    keep_env: KeepEnv = None,
+    replicas: Replicas = 1,
+    output: Output = Format.TABLE,
+) -> None:
+    """Append saved events, what kubectl printed, or an export."""
+    from ...events.redact import Redactor
+    from ..connection import connect
+    from ..files import check_readable
+    from ..importing import import_files
+    from ..log.stream import StreamLog
+
+    redactor = Redactor(redact or (), keep_env or ())
+    check_readable(files)
+    async with connect(target) as client:
+        log = await StreamLog.create(client, target.cluster, replicas)
+        done = await import_files(log, files, redactor, TERMINAL)
+    emit(done, output, lambda: print_fields({"cluster": target.cluster} | msgspec.structs.asdict(done)))
+
+
+@command("export")
+async def export_(
+    target: Target,
+    path: Annotated[str, typer.Argument(metavar="FILE", help="Compressed if it ends in .zst; - is stdout.")],
+    until: Until = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Write the stored records out, byte for byte."""
+    from ..exporting import export
+    from ..moments import resolve
+    from ..opening import open_log
+
+    async with open_log(target, TERMINAL) as log:
+        tip = await export(log, path, (await resolve(log, until)).seq, TERMINAL)
+    if path != "-":
+        done = {"file": path, "seq": tip.seq, "head": tip.head}
+        emit(done, output, lambda: print_fields(done))
+
+
+@command("verify")
+async def verify_(
+    target: Target,
+    expect_head: Annotated[
+        str | None, option("--expect-head", "A head kept elsewhere.", metavar="HASH")
+    ] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Check the hash chain. Exits with 1 when it is broken."""
+    from ..verifying import stored_messages, verify
+
+    async with aclosing(stored_messages(target, TERMINAL)) as messages:
+        verdict = await verify(messages, expect_head, TERMINAL)
+    good = f"ok: {verdict.seq} records, head {verdict.head}"
+    emit(verdict, output, lambda: say(good if verdict.ok else f"FAILED: {verdict.cause}"))
+    raise typer.Exit(0 if verdict.ok else 1)
+
+
+@command("records")
+async def records_(
+    target: Target,
+    key: Annotated[str | None, typer.Argument(help="namespace/name, a name or an application ID.")] = None,
+    seq: Annotated[int | None, typer.Option("--seq", help="Only this record.")] = None,
+    kind: Annotated[
+        str | None, typer.Option("--kind", help="Only this kind, as in Pod or batch/Job.")
+    ] = None,
+    since: Since = None,
+    until: Until = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Print stored records: the evidence that other commands cite."""
+    from ..evidence import find_records, span
+    from ..opening import open_log
+
+    async with open_log(target, TERMINAL) as log:
+        start, end = await span(log, since, until)
+        if seq is not None:
+            record = await log.record_before(seq) if start <= seq <= end else None
+            if record is None or record.seq != seq:
+                raise NotFound(f"there is no record {seq}: the log of {log.cluster} has {start} to {end}")
+            start = end = seq
+        header = output == Format.TABLE
+        async for record in find_records(log, start, end, key, kind):
+            if output == Format.JSON:
+                print_json(record.stored)
+            elif output == Format.YAML:
+                print_yaml(msgspec.json.decode(record.stored), separate=True)
+            else:
+                if header:
+                    print(_record_line("SEQ", "TIME", "TYPE", "KIND", "NAME"))
+                    header = False
+                about = record.key or f"{record.app} {record.state}{record.event}".strip() or record.reason
+                kind_name = record.kind.rpartition("/")[2]
+                print(_record_line(record.seq, short_time(record.time), record.type, kind_name, about))
+
+
+def _record_line(*values: object) -> str:
+    """Fixed widths, since records are printed as they are found."""
+    return "  ".join(map(fit, map(cell, values), (9, 20, 9, 13, 41))).rstrip()
+
+
+@command("status")
+async def status_(target: Target, output: Output = Format.TABLE) -> None:
+    """Show each cluster's size, head, lag and gaps."""
+    from rich.filesize import decimal
+
+    from ..status import statuses
+
+    found = await statuses(target, TERMINAL)
+
+    def for_people() -> None:
+        if not found:
+            say("No logs yet. Start with `schedlog demo`, `import` or `bridge`.")
+            return
+        rows = []
+        for s in found:
+            lag = None if s.lag_seconds is None else "stale" if s.stale else f"{s.lag_seconds:.0f}s"
+            rows.append(
+                (s.cluster, s.seq, decimal(s.bytes), short_time(s.time), lag, len(s.gaps), s.head[:12])
+            )
+        print_table(("CLUSTER", "RECORDS", "SIZE", "LAST RECORD", "LAG", "GAPS", "HEAD"), rows)
+        for s in found:
+            for gap in s.gaps:
+                if gap.until is None:
+                    say(f"{s.cluster}: {gap.describe()}")
+
+    emit({"clusters": found}, output, for_people)

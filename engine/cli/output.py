@@ -1,0 +1,115 @@
+"""Printing: results to stdout, all else to stderr, and never a control character from a cluster."""
+
+import re
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import msgspec
+from rich.cells import cell_len, set_cell_size
+
+from ..reporter import Advance, Reporter
+from .commands import Format
+
+WIDTH = 100
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# JSON escapes the first 32 itself; terminals obey these too.
+_CONTROL_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_UID = re.compile("([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+
+
+def _escape(match: re.Match[str]) -> str:
+    return f"\\u{ord(match[0]):04x}"
+
+
+def plain(text: str) -> str:
+    return _CONTROL.sub(_escape, text)
+
+
+def say(text: str = "") -> None:
+    print(plain(text))
+
+
+def complain(message: str, level: str = "error") -> None:
+    sys.stdout.flush()
+    print(f"{level}: {plain(message)}", file=sys.stderr)
+
+
+def print_json(data: bytes) -> None:
+    print(_CONTROL_IN_JSON.sub(_escape, data.decode(errors="replace")), flush=True)
+
+
+def emit(result: Any, output: Format, for_people: Callable[[], None]) -> None:
+    if output == Format.JSON:
+        print_json(msgspec.json.format(msgspec.json.encode(result)))
+    elif output == Format.YAML:
+        print_yaml(result)
+    else:
+        for_people()
+
+
+def print_yaml(result: Any, separate: bool = False) -> None:
+    import yaml
+
+    print(
+        yaml.safe_dump(msgspec.to_builtins(result), sort_keys=False, explicit_start=separate),
+        end="",
+        flush=True,
+    )
+
+
+def short_time(time: str | None) -> str:
+    return f"{time[:10]} {time[11:19]}Z" if time else "-"
+
+
+def cell(value: Any) -> str:
+    """A UID inside a name is cut to its first eight digits."""
+    return "-" if value is None or value == "" else _UID.sub(r"\1…", plain(str(value)))
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    """Aligned columns that never wrap: when they do not fit, the widest are cut."""
+    lines = [list(header), *([cell(value) for value in row] for row in rows)]
+    room = max(shutil.get_terminal_size((WIDTH, 0)).columns, WIDTH) - 2 * (len(header) - 1)
+    widths = [min(max(map(cell_len, column)), room) for column in zip(*lines, strict=True)]
+    while sum(widths) > room:
+        widths[widths.index(max(widths))] -= 1
+    for line in lines:
+        print("  ".join(map(fit, line, widths)).rstrip())
+
+
+def fit(text: str, width: int) -> str:
+    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
+
+
+def print_fields(fields: dict[str, Any]) -> None:
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        say(f"{name:<{width}}  {'-' if value is None else value}")
+
+
+class Terminal(Reporter):
+    def warn(self, message: str) -> None:
+        complain(message, "warning")
+
+    @contextmanager
+    def progress(self, doing: str, total: int | None = None) -> Iterator[Advance]:
+        if not sys.stderr.isatty():
+            yield lambda count: None
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+        label, count = (
+            TextColumn("{task.description}", markup=False),
+            TextColumn("{task.completed:,} records"),
+        )
+        columns = (label, BarColumn(), count, TimeElapsedColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task(plain(doing), total=total)
+            yield lambda count: bar.advance(task, count)
+
+
+TERMINAL = Terminal()

@@ -1,0 +1,43 @@
+"""Commands that rebuild the schedulers' state."""
+
+from typing import Annotated
+
+import msgspec
+import typer
+
+from ..target import Target
+from .commands import At, Format, Output, ViewName, command
+from .output import TERMINAL, emit, print_fields
+from .tables import print_listing
+
+
+@command("get")
+async def get_(
+    target: Target,
+    view: ViewName,
+    key: Annotated[
+        str | None, typer.Argument(help="One item: namespace/name, a name or an application ID.")
+    ] = None,
+    at: At = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Show a view, as it is now or as it was."""
+    from ..opening import open_log
+    from ..replay import get, new_view
+
+    new_view(view)
+    async with open_log(target, TERMINAL) as log:
+        listing = await get(log, view, key, at, TERMINAL)
+    emit(listing, output, lambda: print_listing(view, listing, detailed=key is not None))
+
+
+@command("replay")
+async def replay_(target: Target, at: At = None, output: Output = Format.TABLE) -> None:
+    """Verify and fold every record from the start, and print a digest of the views."""
+    from ..opening import open_log
+    from ..replay import replay
+
+    async with open_log(target, TERMINAL) as log:
+        done = await replay(log, at, TERMINAL)
+    fields = {name: value for name, value in msgspec.structs.asdict(done).items() if name != "versions"}
+    emit(done, output, lambda: print_fields(fields))

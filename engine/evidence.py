@@ -1,0 +1,48 @@
+"""Picking stored records out of a log."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from ..events.decode import decode
+from ..events.errors import NotFound, suggest
+from ..events.record import Record
+from .log.base import Log
+from .moments import When, parse_when, resolve
+
+_MOST_SUGGESTIONS = 5000
+
+
+def _is_kind(typed: str, record: Record[Any]) -> bool:
+    """`--kind` takes `group/Kind` or the kind alone, in any case, singular or plural."""
+    kind = (record.kind or record.source).lower()
+    return any(
+        typed.lower() in (name, f"{name}s") for name in (kind, kind.rpartition("/")[2], record.type.lower())
+    )
+
+
+async def span(log: Log, since: When, until: When) -> tuple[int, int]:
+    """The first and the last sequence between two moments, both included."""
+    first = 1 if since is None else parse_when(since)
+    if isinstance(first, str):
+        first = await log.seq_at(first, inclusive=False) + 1
+    return max(first, 1), (await resolve(log, until)).seq
+
+
+async def find_records(
+    log: Log, start: int, end: int, key: str | None = None, kind: str | None = None
+) -> AsyncIterator[Record[Any]]:
+    """Raises NotFound, with the nearest names, when a key or a kind matches nothing."""
+    found = False
+    others: set[str] = set()
+    async for seq, data in log.numbered(start, end):
+        record = decode(data, seq)
+        if record is None:
+            continue
+        name = record.key or record.app
+        if (kind is None or _is_kind(kind, record)) and key in (None, name):
+            found = True
+            yield record
+        elif not found and len(others) < _MOST_SUGGESTIONS:
+            others.add(name if key else record.kind)
+    if not found and (typed := key or kind):
+        raise NotFound(f"no record is about {typed}.{suggest(typed, others - {''})}")

@@ -1,0 +1,31 @@
+"""From a target to an open log."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from tempfile import TemporaryFile
+
+from .files import display_name, messages_of
+from .log.base import Log
+from .log.spool import SpooledLog
+from .reporter import QUIET, Reporter
+from .target import Target
+
+
+@asynccontextmanager
+async def open_log(target: Target, reporter: Reporter = QUIET) -> AsyncIterator[Log]:
+    if target.file is not None:
+        with TemporaryFile() as scratch:
+            yield SpooledLog(target.cluster, _counted(target.file, reporter), scratch)
+        return
+    from .connection import connect
+    from .log.stream import StreamLog
+
+    async with connect(target) as client:
+        yield await StreamLog.open(client, target.cluster)
+
+
+def _counted(path: str, reporter: Reporter) -> Iterator[bytes]:
+    with reporter.progress(f"reading {display_name(path)}") as advance:
+        for data in messages_of(path, reporter):
+            advance(1)
+            yield data

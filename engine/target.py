@@ -1,0 +1,26 @@
+"""Which log a command works on, and how to reach it."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..events.errors import BadInput
+
+_CLUSTER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,62}").fullmatch
+
+
+@dataclass(frozen=True)
+class Target:
+    """With `file` there is no server; without `nats` the server is the embedded one in `data_dir`."""
+
+    nats: str | None = field(default=None, repr=False)
+    data_dir: Path | None = None
+    cluster: str = "default"
+    file: str | None = None
+
+    def __post_init__(self) -> None:
+        if not _CLUSTER(self.cluster):
+            raise BadInput(
+                f"{self.cluster[:80]!r} cannot name a cluster: use up to 63 letters, digits, - and _, "
+                "starting with a letter or a digit"
+            )

@@ -1,0 +1,81 @@
+"""Checking a whole chain, and naming the first record that is wrong."""
+
+import re
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
+from hashlib import sha256
+
+from msgspec import Struct
+
+from ..events.chain import GENESIS, BrokenLink, Verifier
+from ..events.decode import decode
+from ..events.errors import BadInput, BrokenChain
+from .files import messages_of
+from .opening import open_log
+from .replay import report_foreign
+from .reporter import QUIET, Reporter
+from .target import Target
+
+
+class Verdict(Struct):
+    """`seq` and `head` are those of the last record that was checked."""
+
+    ok: bool
+    seq: int
+    head: str
+    first_bad: int | None = None
+    cause: str | None = None
+
+
+async def stored_messages(target: Target, reporter: Reporter) -> AsyncGenerator[bytes, None]:
+    """A file is read as it comes, so that a break early in it is found ahead of a later one."""
+    if target.file is not None:
+        for data in messages_of(target.file, reporter):
+            yield data
+        return
+    async with open_log(target, reporter) as log:
+        async for _, data in log.numbered(1, await log.last_seq()):
+            yield data
+
+
+async def verify(
+    messages: AsyncIterator[bytes], expect_head: str | None, reporter: Reporter = QUIET
+) -> Verdict:
+    expected = GENESIS if expect_head is None else expect_head.strip().lower()
+    if not re.fullmatch("[0-9a-f]{64}", expected):
+        raise BadInput("--expect-head takes the 64 hexadecimal digits that import, verify or status printed")
+    verifier = Verifier()
+    tip = verifier.tip
+    found = expected == tip.head
+    try:
+        with reporter.progress("verifying") as advance:
+            async for data in messages:
+                try:
+                    verifier.check([data])
+                except BrokenLink as link:
+                    raise await _culprit(link, data, messages, expected) from None
+                found = found or expected == tip.head
+                advance(1)
+    except BrokenChain as error:
+        return Verdict(False, tip.seq, tip.head, error.seq, str(error))
+    report_foreign(verifier, reporter)
+    if not found:
+        cause = (
+            f"no record has the expected head: record {tip.seq}, the last, was changed, "
+            "or records after it were cut off, or this is another log"
+        )
+        return Verdict(False, tip.seq, tip.head, max(tip.seq, 1), cause)
+    return Verdict(True, tip.seq, tip.head)
+
+
+async def _culprit(
+    link: BrokenLink, witness: bytes, rest: AsyncIterator[bytes], expected: str
+) -> BrokenChain:
+    """Either end of a broken link can be the changed one. The witness is, if nothing vouches for it."""
+    vouched = None if expected == GENESIS else expected
+    with suppress(StopAsyncIteration, BrokenChain):
+        successor = decode(await anext(rest), link.witness + 1)
+        vouched = successor.prev if successor else None
+    if link.witness == 1 or vouched not in (None, sha256(witness).hexdigest()):
+        return BrokenChain(link.witness, "it names another hash than the record before it has")
+    return link
