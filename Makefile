@@ -2,12 +2,13 @@
 BIN := .venv/bin
 WORKERS ?= 3
 
-.PHONY: help install demo test lint nats-server
+.PHONY: help install demo test bench lint nats-server
 
 help:
 	@echo "make demo     import the bundled recordings and show past moments"
 	@echo "make install  put the schedlog command in $(BIN)"
 	@echo "make test     run the tests (ARGS='-k name' picks some)"
+	@echo "make bench    measure speed, size and memory"
 	@echo "make lint     check style, types and layers"
 
 install: .venv/.schedlog nats-server
@@ -19,6 +20,10 @@ demo: install
 test: .venv/.dev .tools/nats/.installed nats-server
 	@echo "==> Running the tests"
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+bench: .venv/.dev .tools/nats/.installed nats-server
+	@echo "==> Running the benchmark"
+	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
 lint: .venv/.dev
 	@echo "==> Checking style, types and layers"

@@ -77,6 +77,7 @@ class Verifier:
         self.tip = tip.copy() if tip else Tip()
         self.foreign = 0
         self.first_foreign = 0
+        self._last_seq = 0
 
     def check(self, messages: Iterable[bytes]) -> None:
         for _ in self.records(messages):
@@ -90,6 +91,7 @@ class Verifier:
             record = decode(data, seq)
             if record is None:
                 self.foreign += 1
+                self._last_seq = self._last_seq if tip.last_record else tip.seq
                 self.first_foreign = self.first_foreign or seq
                 tip.seq, tip.last_record, tip.head = (
                     seq,
@@ -100,7 +102,7 @@ class Verifier:
             if record.prev != tip.head:
                 raise BrokenLink(seq)
             if record.prev_record != tip.last_record and record.prev_record:
-                raise BrokenChain(seq - 1, f"the last record before {seq} is not the one that it names")
+                raise BrokenChain(self._last_seq or seq, f"its hash is not the one that record {seq} names")
             if record.time < tip.time:
                 raise BrokenChain(seq, "its time is before that of the record ahead of it")
             tip.seq, tip.head, tip.time, tip.last_record = seq, sha256(data).hexdigest(), record.time, ""

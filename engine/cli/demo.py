@@ -29,10 +29,10 @@ _TOUR = (
     ("Which pod groups were being evicted at record 466?", "kueue-a", "groups", "466"),
     ("Who was borrowing GPUs just before?", "kueue-a", "clusterqueues", "371"),
     (
-        "Where did YuniKorn's applications stand at noon?",
+        "Where did YuniKorn's applications stand at 04:00?",
         "yunikorn-synthetic",
         "apps",
-        "2026-03-01T12:00:00Z",
+        "2026-03-01T04:00:00Z",
     ),
 )
 

@@ -1,0 +1,3 @@
+from . import job_size
+
+job_size.run()
