@@ -17,9 +17,10 @@ HEARTBEAT = "HEARTBEAT"
 GAP = "GAP"
 APP_STATE = "APP_STATE"
 APP_EVENT = "APP_EVENT"
+APP_NOTE = "APP_NOTE"
 OBJECT_EVENTS = frozenset({ADDED, MODIFIED, DELETED})
 COVERAGE_RECORDS = frozenset({LISTED, HEARTBEAT, GAP})
-APP_RECORDS = frozenset({APP_STATE, APP_EVENT})
+APP_RECORDS = frozenset({APP_STATE, APP_EVENT, APP_NOTE})
 
 T = TypeVar("T")
 
@@ -44,6 +45,7 @@ class Record(Struct, Generic[T], gc=False):
     object: T = None  # type: ignore[assignment]  # Only ADDED, MODIFIED and DELETED have one.
     prev_record: str = ""
     inferred: bool = False
+    listed: bool = False
     trimmed: bool = False
     namespace: str = ""
     resource_version: str = ""
@@ -59,6 +61,8 @@ class Record(Struct, Generic[T], gc=False):
     queue: str = ""
     user: str = ""
     message: str = ""
+    request: str = ""
+    by: str = ""
     # The rest is not stored; the decoder fills it in.
     key: str = msgspec.field(default="", name="(key)")
     flaws: tuple[str, ...] = msgspec.field(default=(), name="(flaws)")

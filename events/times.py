@@ -1,6 +1,6 @@
 """Log time: UTC text of one fixed width, so that comparing the text compares the moments."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 EPOCH = "1970-01-01T00:00:00.000000Z"
 
@@ -18,6 +18,10 @@ def normal_time(text: str) -> str:
         return format_time(moment)
     except OverflowError as error:
         raise ValueError("it is out of range") from error
+
+
+def shifted(time: str, seconds: float) -> str:
+    return format_time(datetime.fromisoformat(time) + timedelta(seconds=seconds))
 
 
 def seconds_between(earlier: str, later: str) -> float:

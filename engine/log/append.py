@@ -25,6 +25,7 @@ _TOO_LARGE = 10054
 T = TypeVar("T")
 # A record before it has a place in the log: its time and its `encode_body`.
 Unsealed = tuple[str, bytes]
+Stored = Callable[[int, bytes], None]
 
 
 class Conflict(SchedlogError):
@@ -57,13 +58,15 @@ class Writer:
     def largest_body(self) -> int:
         return self.log.client.max_payload - OVERHEAD_BYTES
 
-    async def append(self, records: Sequence[Unsealed]) -> None:
+    async def append(self, records: Sequence[Unsealed], on_stored: Stored = lambda seq, data: None) -> None:
         """Chains and stores them in order. Foreign messages are chained over; other records are a Conflict."""
         done = 0
         while done < len(records):
             tip = self.tip.copy()
             unit = await self._unit(tip.seal(*records[i]) for i in range(done, len(records)))
             if await self._commit(unit):
+                for seq, data in enumerate(unit, self.tip.seq + 1):
+                    on_stored(seq, data)
                 self.tip = tip
                 done += len(unit)
             else:

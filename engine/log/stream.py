@@ -11,6 +11,7 @@ from nats.js.errors import APIError, NotFoundError
 from ...events.decode import decode
 from ...events.errors import BadInput, BrokenChain, suggest
 from ...projections.coverage import Coverage
+from ..connection import PATIENCE_SECONDS
 from .base import Log
 from .pull import pull
 
@@ -93,20 +94,29 @@ class StreamLog(Log):
         except NotFoundError:
             raise _removed(seq) from None
 
-    async def read(self, start: int, end: int) -> AsyncGenerator[list[bytes], None]:
-        if start > end:
+    def read(self, start: int, end: int) -> AsyncGenerator[list[bytes], None]:
+        return self._read(start, end)
+
+    def follow(self, start: int) -> AsyncGenerator[list[bytes], None]:
+        """Every message from `start` on, as it comes, through any outage of NATS."""
+        return self._read(start, None)
+
+    async def _read(self, start: int, end: int | None) -> AsyncGenerator[list[bytes], None]:
+        if end is not None and start > end:
             return
-        async with aclosing(pull(self.client, self.stream, start)) as batches:
+        patience = None if end is None else PATIENCE_SECONDS
+        async with aclosing(pull(self.client, self.stream, start, patience=patience)) as batches:
             async for batch in batches:
                 if not batch:
-                    await self.message(start)
+                    if end is not None:
+                        await self.message(start)
                     continue
-                batch = batch[: end - start + 1]
+                batch = batch if end is None else batch[: end - start + 1]
                 if batch[-1][0] != start + len(batch) - 1:
                     raise _removed(next(want for want, (seq, _) in enumerate(batch, start) if seq != want))
                 yield [message.data for _, message in batch]
                 start += len(batch)
-                if start > end:
+                if end is not None and start > end:
                     return
 
     async def coverage(self) -> Coverage:

@@ -1,0 +1,1 @@
+"""The bridge: records a live cluster. The log is its only state."""
