@@ -2,12 +2,13 @@
 BIN := .venv/bin
 WORKERS ?= 3
 
-.PHONY: help install demo test bench lint nats-server
+.PHONY: help install demo test faults bench lint nats-server
 
 help:
 	@echo "make demo     import the bundled recordings and show past moments"
 	@echo "make install  put the schedlog command in $(BIN)"
 	@echo "make test     run the tests (ARGS='-k name' picks some)"
+	@echo "make faults   run the bridge under faults (ARGS='--runs 100')"
 	@echo "make bench    measure speed, size and memory"
 	@echo "make lint     check style, types and layers"
 
@@ -17,9 +18,13 @@ demo: install
 	@echo "==> Running the demo"
 	$(BIN)/schedlog demo
 
-test: .venv/.dev .tools/nats/.installed nats-server
+test: .venv/.dev .tools/nats/.installed .tools/kube/.installed nats-server
 	@echo "==> Running the tests"
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
+
+faults: .venv/.dev .tools/nats/.installed .tools/kube/.installed nats-server
+	@echo "==> Running the bridge under faults"
+	PYTHONPATH=tests $(BIN)/python -m faults $(ARGS)
 
 bench: .venv/.dev .tools/nats/.installed nats-server
 	@echo "==> Running the benchmark"
@@ -45,4 +50,8 @@ nats-server: | .venv/.schedlog
 
 .tools/nats/.installed: .venv/.schedlog
 	@scripts/install recent-nats-server
+	@touch $@
+
+.tools/kube/.installed:
+	@scripts/install kubernetes
 	@touch $@

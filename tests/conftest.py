@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from support.kube import KubeServer
 from support.servers import VERSIONS, NatsServer
 
 
@@ -22,6 +23,14 @@ def system_nats_url(tmp_path_factory):
 @pytest.fixture(params=VERSIONS)
 def any_nats_url(request):
     return request.getfixturevalue("nats_url" if request.param == "recent" else "system_nats_url")
+
+
+@pytest.fixture(scope="session")
+def kube(tmp_path_factory):
+    """An API server with all CRDs. A test takes its own `kube.namespace()`, and leaves the server running."""
+    with KubeServer(tmp_path_factory.mktemp("kube")) as server:
+        server.install_crds()
+        yield server
 
 
 @pytest.fixture

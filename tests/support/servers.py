@@ -1,16 +1,28 @@
 """Real nats-servers on loopback, and the real command line in a subprocess."""
 
+import asyncio
 import json
 import os
+import random
+import signal
+import socket
 import subprocess
 import sys
+import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from pathlib import Path
+
+import nats
 
 from schedlog.engine.embedded import find_nats_server
 
 ROOT = Path(__file__).resolve().parents[2]
 VERSIONS = ("system", "recent")
+SCHEDLOG = Path(sys.executable).with_name("schedlog")
+# Below the ports that outgoing connections take, so that a server finds its own free when it restarts.
+_PORTS = iter(random.SystemRandom().sample(range(10_000, 32_000), 22_000))
 
 
 def nats_program(version):
@@ -22,13 +34,22 @@ def nats_program(version):
     return program
 
 
-def wait_until(condition, what, seconds=30):
+def wait_until(condition, what, seconds=30, every=0.005):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"gave up waiting until {what}"
-        time.sleep(0.005)
+        time.sleep(every)
     return value
+
+
+def free_ports(count):
+    ports = []
+    while len(ports) < count:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", next(_PORTS)))
+            ports.append(probe.getsockname()[1])
+    return ports
 
 
 class NatsServer:
@@ -97,6 +118,60 @@ class NatsServer:
         self.kill()
 
 
+class NatsCluster:
+    """Three recent servers. Each of `servers` is a NatsServer, to `kill()` and `start()` again."""
+
+    def __init__(self, folder):
+        ports = free_ports(3)
+        routes = ", ".join(f'"nats://127.0.0.1:{port}"' for port in ports)
+        self.servers = [
+            NatsServer(
+                "recent",
+                Path(folder) / f"n{number}",
+                f'server_name: n{number}\ncluster {{ name: test, listen: "127.0.0.1:{port}", routes: [{routes}] }}',
+                *free_ports(1),
+            )
+            for number, port in enumerate(ports)
+        ]
+
+    @property
+    def url(self):
+        return ",".join(server.url for server in self.servers)
+
+    def _ask(self, subject):
+        """JetStream's answer, or nothing while it has no leader."""
+
+        async def ask():
+            alive = [server.url for server in self.servers if server.process.poll() is None]
+            async with await nats.connect(alive, allow_reconnect=False) as client:
+                return json.loads((await client.request(f"$JS.API.{subject}", timeout=1)).data)
+
+        # In a thread, since the caller may be inside an event loop.
+        with ThreadPoolExecutor(1) as thread, suppress(nats.errors.Error):
+            return thread.submit(asyncio.run, ask()).result()
+        return {}
+
+    def leader(self, stream):
+        """The server that leads this stream, once one does."""
+        name = wait_until(
+            lambda: self._ask(f"STREAM.INFO.{stream}").get("cluster", {}).get("leader"),
+            f"{stream} has a leader",
+            every=0.1,
+        )
+        return next(server for server in self.servers if server.folder.name == name)
+
+    def __enter__(self):
+        with ExitStack() as stack:
+            for server in self.servers:
+                stack.enter_context(server)
+            wait_until(lambda: "total" in self._ask("STREAM.NAMES"), "JetStream has a leader", 60, every=0.1)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()
+
+
 def clean_env(extra=None):
     """This process's environment without the developer's own SCHEDLOG_* settings."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("SCHEDLOG_")}
@@ -106,7 +181,7 @@ def clean_env(extra=None):
 def schedlog(*args, env=None, input=None):
     """Runs the installed command. `input` is text or bytes; stdout and stderr come back as text."""
     result = subprocess.run(
-        [Path(sys.executable).with_name("schedlog"), *map(str, args)],
+        [SCHEDLOG, *map(str, args)],
         env=clean_env(env),
         input=input.encode() if isinstance(input, str) else input or b"",
         capture_output=True,
@@ -115,3 +190,48 @@ def schedlog(*args, env=None, input=None):
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     assert "Traceback (most recent call last)" not in result.stdout + result.stderr, result.stderr
     return result
+
+
+class Daemon:
+    """A long-running command, from entering the block until leaving it."""
+
+    def __init__(self, *args, env=None):
+        self.command = [SCHEDLOG, *map(str, args)]
+        self.env = clean_env(env)
+
+    def __enter__(self):
+        self._log = tempfile.NamedTemporaryFile()
+        self.process = subprocess.Popen(
+            self.command, env=self.env, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log
+        )
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+        self._last_output = self.output()
+        self._log.close()
+
+    def output(self):
+        """Its stdout and stderr so far."""
+        return self._last_output if self._log.closed else Path(self._log.name).read_text(errors="replace")
+
+    def wait_for(self, text, seconds=30):
+        """Waits until the output has this text, and shows the output if it never does."""
+        with suppress(AssertionError):
+            wait_until(lambda: text in self.output() or self.process.poll() is not None, text, seconds, 0.05)
+        assert text in self.output(), f"no {text!r} in:\n{self.output()}"
+
+    def kill(self):
+        self.process.kill()
+        return self.process.wait()
+
+    def terminate(self):
+        """Sends SIGTERM, and returns the exit status."""
+        self.process.terminate()
+        return self.process.wait(30)
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
