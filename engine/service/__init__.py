@@ -1,0 +1,1 @@
+"""What every long-running command needs: logs, health checks and a clean end."""
