@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from ...events import kinds
+from ...events.objects.meta import Meta
 from ...events.objects.yunikorn import Application
 from ...events.record import APP_EVENT, APP_STATE, DELETED, Record
 from ..change import Change, Item
@@ -37,6 +38,19 @@ class _Resource(Struct, array_like=True, gc=False):
     queue: str
     reported: str
     first_state: str
+
+
+class DueStatus(Struct, frozen=True, gc=False):
+    """An Application, and the state that its status should have."""
+
+    uid: str
+    namespace: str
+    name: str
+    state: str
+
+
+def application_id(meta: Meta) -> str:
+    return f"{meta.namespace}-{meta.name}"
 
 
 class _Pods:
@@ -116,7 +130,7 @@ class Apps(View):
 
     def _fold_application(self, record: Record[Application]) -> None:
         meta, status = record.object.metadata, record.object.status
-        app = f"{meta.namespace}-{meta.name}"
+        app = application_id(meta)
         self.touch(app)
         before = self._resource(app)
         resources = self._resources.setdefault(app, {})
@@ -200,6 +214,13 @@ class Apps(View):
         if resource := self._resource(app):
             fields = {"namespace": resource.namespace, "name": resource.name, "state": self._crd_state(app)}
             self.note(Change("request", app, fields=fields, event=_STATE_CHANGE, action="WriteStatus"))
+
+    def due_status(self, app: str) -> DueStatus | None:
+        """None unless this ID has an Application that reports another state than `crd_state`."""
+        resource, state = self._resource(app), self._crd_state(app)
+        if resource is None or resource.reported == state:
+            return None
+        return DueStatus(resource.uid, resource.namespace, resource.name, state)
 
     def apply(self, record: Record[Any]) -> Sequence[Change]:
         self._origins.clear()

@@ -1,0 +1,1 @@
+"""YuniKorn: following the scheduler's event feed, and writing states back to Applications."""
