@@ -1,0 +1,1 @@
+"""The bridge under seeded faults; docs/fault-tests.md has the method."""

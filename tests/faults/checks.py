@@ -1,0 +1,119 @@
+"""What must hold of a log after a run, whatever the faults were."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from schedlog.events.chain import Verifier
+from schedlog.events.errors import BrokenChain
+from schedlog.events.record import ADDED, DELETED, OBJECT_EVENTS
+from schedlog.events.times import seconds_between
+from schedlog.projections.builtin import BUILTIN
+from schedlog.projections.coverage import Coverage
+from schedlog.projections.fold import Fold
+from support import folding
+
+# A change just ahead of a gap may still have been on its way to the bridge.
+DELIVERY_SECONDS = 2
+
+
+def identity(obj):
+    return obj["metadata"]["uid"], obj["metadata"]["resourceVersion"]
+
+
+def views(records):
+    fold = Fold((view() for view in BUILTIN.values()), reporting=False)
+    for record in records:
+        fold.apply(record)
+    return {name: fold.items(name) for name in BUILTIN}
+
+
+class Recording:
+    """A log's messages, decoded. Raises BrokenChain."""
+
+    def __init__(self, messages):
+        verifier = Verifier()
+        self.records = list(verifier.records(messages))
+        if verifier.foreign:
+            raise BrokenChain(verifier.first_foreign, "it is not the record of its place in the log")
+        self.events = [(r, *identity(r.full_object())) for r in self.records if r.type in OBJECT_EVENTS]
+        self.coverage = Coverage()
+        for record in self.records:
+            self.coverage.apply(record)
+
+    def has_caught_up(self, uids=frozenset()):
+        return self.coverage.bridged and not self.coverage.open and uids <= {e[1] for e in self.events}
+
+
+@dataclass
+class Outcome:
+    """`listed` is a fresh listing, and `complete` what `schedlog get` said of each view it was asked for."""
+
+    messages: list
+    changes: list
+    listed: list
+    complete: dict
+
+    @cached_property
+    def log(self):
+        return Recording(self.messages)
+
+    @cached_property
+    def missed(self):
+        """The acknowledged changes that the log lacks. A delete that was only inferred was missed."""
+        seen = {
+            (uid, None if record.type == DELETED else version)
+            for record, uid, version in self.log.events
+            if not record.inferred
+        }
+        return [change for change in self.changes if (change.uid, change.version) not in seen]
+
+    def failures(self):
+        """What each failed check found, by the check's name."""
+        try:
+            found = {
+                "duplicates": self._duplicates(),
+                "missing": self._missing(),
+                "objects": self._differing_objects(),
+                "views": self._differing_views(),
+                "complete": [view for view, complete in self.complete.items() if not complete]
+                + [gap.describe() for gap in self.log.coverage.open],
+            }
+        except BrokenChain as error:
+            found = {"chain": [str(error)]}
+        return {check: faults for check, faults in found.items() if faults}
+
+    def _duplicates(self):
+        # An inferred delete repeats the last state by design, but must not itself be repeated.
+        counts = Counter((uid, version, record.inferred) for record, uid, version in self.log.events)
+        return [event for event, times in counts.items() if times > 1]
+
+    def _missing(self):
+        """Only a gap that admits a loss excuses one."""
+        gaps = [gap for gap in self.log.coverage.gaps() if gap.lost]
+        return [
+            change
+            for change in self.missed
+            if not any(
+                gap.kind == change.kind
+                and seconds_between(change.acknowledged, gap.since) <= DELIVERY_SECONDS
+                and (gap.until is None or change.sent <= gap.until)
+                for gap in gaps
+            )
+        ]
+
+    def _differing_objects(self):
+        last = {uid: (record, version) for record, uid, version in self.log.events}
+        alive = {(uid, version) for uid, (record, version) in last.items() if record.type != DELETED}
+        return sorted(alive ^ set(map(identity, self.listed)))
+
+    def _differing_views(self):
+        recorded = views(self.log.records)
+        fresh = views(folding.records({"type": ADDED, "object": obj} for obj in self.listed))
+        return [
+            (view, side, item)
+            for view in BUILTIN
+            for side, items, others in (("log", recorded, fresh), ("listing", fresh, recorded))
+            for item in items[view]
+            if item not in others[view]
+        ]
