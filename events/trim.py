@@ -17,7 +17,9 @@ def trimmed_body(event: Event, limit: int) -> bytes:
     """The body of a redacted event within `limit` bytes: long values are cut, or at worst all but its identity."""
     whole, fields = event.object, (event.fields or {}) | {"trimmed": True}
     for longest in (65536, 4096, 320):
-        body = encode_body(Event(event.type, event.time, event.kind, _cut(whole, longest), _cut(fields, longest)))
+        body = encode_body(
+            Event(event.type, event.time, event.kind, _cut(whole, longest), _cut(fields, longest))
+        )
         if len(body) <= limit:
             return body
     whole = whole or {}

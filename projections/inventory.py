@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from ..events.kinds import APP_FEED
 from ..events.record import APP_RECORDS, APP_STATE, DELETED, GAP, HEARTBEAT, LISTED, OBJECT_EVENTS, Record
+from ..events.times import EPOCH
 from .yunikorn.lifecycles import ENDED
 
 
@@ -30,6 +31,8 @@ class Inventory(Struct):
     objects: dict[str, dict[str, Known]] = field(default_factory=dict)  # by kind and key
     places: dict[str, dict[str, Place]] = field(default_factory=dict)  # by kind and namespace
     apps: dict[str, str] = field(default_factory=dict)  # the core's state of each live application
+    # The last time at which the bridge was at work. Owning up to a gap does not count.
+    time: str = EPOCH
 
     def apply(self, record: Record[Any]) -> None:
         if record.type in OBJECT_EVENTS:
@@ -49,6 +52,8 @@ class Inventory(Struct):
                 place.resume = ""
         elif record.type == HEARTBEAT:
             self._beat(record)
+        if record.type != GAP:
+            self.time = record.time
 
     def _object(self, record: Record[Any]) -> None:
         meta = record.object.metadata
@@ -79,4 +84,4 @@ class Inventory(Struct):
                 if (kind, namespace) in live:
                     places[namespace] = Place(live[kind, namespace])
                 elif place.unwatched_since is None:
-                    place.unwatched_since = record.time
+                    place.unwatched_since = self.time

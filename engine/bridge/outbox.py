@@ -41,9 +41,13 @@ class Outbox:
         self.oldest = self.oldest or event.time
         self._filled.set()
 
+    @property
+    def full(self) -> bool:
+        return self._bytes >= WAITING_BYTES
+
     async def room(self) -> None:
         async with self._moved:
-            await self._moved.wait_for(lambda: self._bytes < WAITING_BYTES)
+            await self._moved.wait_for(lambda: not self.full)
 
     async def drained(self) -> None:
         """Waits until all that was put so far is stored."""

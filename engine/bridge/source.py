@@ -14,6 +14,7 @@ from .outbox import Outbox
 
 # Events that come later than this after they happened are marked by a gap.
 LATE_SECONDS = 30
+TICK_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 8
 
 logger = logging.getLogger("schedlog.bridge")
@@ -36,7 +37,7 @@ class Source(ABC):
         self.awaited = place.in_gap
         self.live = False
         # The last moment at which this was known to be followed.
-        self.current_at = place.unwatched_since or (now() if self.new else outbox.writer.tip.time)
+        self.current_at = place.unwatched_since or (now() if self.new else outbox.inventory.time)
         self._failures = 0
 
     async def prepare(self) -> None:
@@ -51,9 +52,14 @@ class Source(ABC):
         return Watch(self.kind, self.namespace, self.resume if self.live else "")
 
     def tick(self) -> None:
-        """Called each second, and before events are put: records a gap once this has been silent too long."""
+        """Called twice a second, and before events are put: records a gap once this has been silent too long."""
         if self.resume and not self.in_gap and seconds_between(self.current_at, now()) > LATE_SECONDS:
-            self.gap(f"it was not followed for over {LATE_SECONDS} s, so its events are timed late", lost=False)
+            self.gap(
+                f"it was not followed for over {LATE_SECONDS} s, so its events are timed late", lost=False
+            )
+
+    def idle(self) -> None:  # noqa: B027
+        """Called after each regular `tick`, for a source that can tell from silence that it is up to date."""
 
     def caught_up(self) -> None:
         self.tick()
@@ -82,7 +88,9 @@ class Source(ABC):
         """Pauses after a failure: longer each time, with jitter."""
         self.live = False
         self._failures += 1
-        if self._failures.bit_count() == 1:  # The 1st, 2nd, 4th…, so that a long outage does not flood the log.
+        if (
+            self._failures.bit_count() == 1
+        ):  # The 1st, 2nd, 4th…, so that a long outage does not flood the log.
             logger.warning("retrying", extra=self.about() | {"cause": str(cause), "failures": self._failures})
         longest = min(0.25 * 2 ** min(self._failures, 10), _LONGEST_PAUSE_SECONDS)
         await asyncio.sleep(at_least + random.uniform(longest / 2, longest))

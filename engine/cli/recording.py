@@ -1,0 +1,76 @@
+"""The command that records a live cluster."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from ..target import Target
+from .commands import KeepEnv, Redact, Replicas, command, option
+from .groups import option_group
+
+if TYPE_CHECKING:
+    from ..bridge.plan import Plan
+
+Listen = Annotated[
+    str | None, option("--listen", "Serve /healthz, /readyz and /metrics here.", metavar="HOST:PORT")
+]
+
+
+def plan_from(
+    kubeconfig: Annotated[Path | None, option("--kubeconfig", "As for kubectl.", metavar="FILE")] = None,
+    context: Annotated[str | None, option("--context", "As for kubectl.", metavar="NAME")] = None,
+    namespace: Annotated[
+        list[str] | None, option("--namespace", "Record only these namespaces.", "-n", metavar="NAME")
+    ] = None,
+    kind: Annotated[
+        list[str] | None, option("--kind", "Also record this, as in apps/Deployment.", metavar="KIND")
+    ] = None,
+    without_kind: Annotated[
+        list[str] | None, option("--without-kind", "Leave this out.", metavar="KIND")
+    ] = None,
+    yunikorn: Annotated[
+        str | None, option("--yunikorn", "Follow YuniKorn's REST feed.", metavar="URL")
+    ] = None,
+    write_app_status: Annotated[
+        bool, option("--write-app-status", "Write crd_state to each YuniKorn Application.")
+    ] = False,
+    redact: Redact = None,
+    keep_env: KeepEnv = None,
+) -> "Plan":
+    from ...events.redact import Redactor
+    from ..bridge.plan import Plan, choose_kinds, choose_namespaces
+    from ..bridge.yunikorn.feed import check_url
+
+    if yunikorn:
+        check_url(yunikorn)
+    return Plan(
+        choose_kinds(kind or (), without_kind or ()),
+        choose_namespaces(namespace or ()),
+        Redactor(redact or (), keep_env or ()),
+        kubeconfig,
+        context,
+        yunikorn,
+        write_app_status,
+    )
+
+
+@command("bridge", without=("file",))
+@option_group("plan", plan_from)
+async def bridge_(target: Target, plan: "Plan", replicas: Replicas = 1, listen: Listen = None) -> None:
+    """Record a live cluster. A second bridge on the same log stands by."""
+    from ..service.logs import configure_logging
+    from ..service.signals import until_signalled
+
+    async def record() -> None:
+        from ..bridge.bridge import Bridge
+        from ..connection import connect
+        from ..kube.api import connect_kube
+        from ..log.stream import StreamLog
+        from ..service.health import health_server
+
+        async with connect_kube(plan.kubeconfig, plan.context) as api, connect(target) as client:
+            bridge = Bridge(await StreamLog.create(client, target.cluster, replicas), api, plan)
+            async with health_server(listen, bridge.ready):
+                await bridge.run()
+
+    configure_logging()
+    await until_signalled(record())
