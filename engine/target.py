@@ -17,6 +17,12 @@ class Target:
     data_dir: Path | None = None
     cluster: str = "default"
     file: str | None = None
+    nats_user: str | None = None
+    nats_password: str | None = field(default=None, repr=False)
+    nats_creds: Path | None = None
+    nats_ca: Path | None = None
+    nats_cert: Path | None = None
+    nats_key: Path | None = None
 
     def __post_init__(self) -> None:
         if not _CLUSTER(self.cluster):

@@ -16,6 +16,7 @@ from ..target import Target
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 _WHERE = "Which log"
+_LOGIN = "Logging in to NATS"
 _MOMENT = "A sequence number, an RFC 3339 time, '2026-03-01 03:12' (local) or 90m (ago)."
 
 
@@ -53,6 +54,10 @@ def _where(kind: Any, name: str, text: str, metavar: str, *aliases: str) -> Any:
     return Annotated[kind, option(name, text, *aliases, metavar=metavar, rich_help_panel=_WHERE)]
 
 
+def _login(kind: Any, name: str, text: str, metavar: str) -> Any:
+    return Annotated[kind | None, option(name, text, metavar=metavar, rich_help_panel=_LOGIN)]
+
+
 _TARGET_OPTIONS = {
     "cluster": _where(str, "--cluster", "The cluster whose log it is.", "NAME"),
     "nats": _where(str | None, "--nats", "An existing NATS server, in place of the embedded one.", "URL"),
@@ -60,6 +65,12 @@ _TARGET_OPTIONS = {
     "file": _where(
         str | None, "--file", "Answer from a saved file or an export, with no server.", "FILE", "-f"
     ),
+    "nats_user": _login(str, "--nats-user", "The user's name.", "NAME"),
+    "nats_password": _login(str, "--nats-password", "Safer in SCHEDLOG_NATS_PASSWORD.", "TEXT"),
+    "nats_creds": _login(Path, "--nats-creds", "A credentials file, with a JWT and a seed.", "FILE"),
+    "nats_ca": _login(Path, "--nats-ca", "The authority that signed the server's certificate.", "FILE"),
+    "nats_cert": _login(Path, "--nats-cert", "A client certificate.", "FILE"),
+    "nats_key": _login(Path, "--nats-key", "The client certificate's key.", "FILE"),
 }
 
 Command = Callable[..., Coroutine[Any, Any, None]]
