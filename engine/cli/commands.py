@@ -1,6 +1,5 @@
 """The application, and the options that commands share."""
 
-import asyncio
 import inspect
 from collections.abc import Callable, Coroutine
 from dataclasses import fields
@@ -11,6 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ..service.signals import run_to_the_end
 from ..target import Target
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -89,7 +89,7 @@ def command(name: str, without: tuple[str, ...] = ()) -> Callable[[Command], Com
     def register(function: Command) -> Command:
         def run(**options: Any) -> None:
             target = Target(**{parameter.name: options.pop(parameter.name) for parameter in shared})
-            asyncio.run(function(target, **options))
+            run_to_the_end(function(target, **options))
 
         parameters = [*list(inspect.signature(function).parameters.values())[1:], *shared]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

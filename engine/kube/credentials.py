@@ -63,7 +63,7 @@ async def load_credentials(access: Access) -> Credentials:
         if issued.expiration_timestamp:
             expires = issued.expiration_timestamp.timestamp()
     elif user.auth_provider:
-        token = await _provider_token(user.auth_provider)
+        token = await _provider_token(user.auth_provider, cluster.server)
     return Credentials(_headers(token.strip(), user), _tls(cluster, certificate, key), expires)
 
 
@@ -154,7 +154,7 @@ async def _run_plugin(plugin: Plugin, cluster: Cluster) -> _Issued:
     return issued
 
 
-async def _provider_token(provider: dict[str, Any]) -> str:
+async def _provider_token(provider: dict[str, Any], server: str) -> str:
     """The older `auth-provider` entries, whose OIDC refresh kubernetes-asyncio implements."""
     from kubernetes_asyncio.client import Configuration
     from kubernetes_asyncio.config.kube_config import KubeConfigLoader
@@ -163,7 +163,7 @@ async def _provider_token(provider: dict[str, Any]) -> str:
         raise BadInput(f"the auth-provider {provider.get('name')!r} is not supported: use its exec plugin")
     config = {
         "contexts": [{"name": "only", "context": {"cluster": "only", "user": "only"}}],
-        "clusters": [{"name": "only", "cluster": {}}],
+        "clusters": [{"name": "only", "cluster": {"server": server}}],
         "users": [{"name": "only", "user": {"auth-provider": provider}}],
     }
     loaded = Configuration()

@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+import os
 import signal
+import sys
 from collections.abc import Coroutine
 from typing import Any
 
@@ -45,3 +47,19 @@ async def _stop(task: asyncio.Task[object]) -> None:
         log.warning("stopped before the clean-up had finished")
     elif not task.cancelled() and (error := task.exception()):
         log.warning("the clean-up failed: %s", error)
+
+
+def run_to_the_end(main: Coroutine[Any, Any, None]) -> None:
+    """`asyncio.run`, except that a task that will not be cancelled cannot keep a finished program alive."""
+
+    async def bounded() -> None:
+        await main
+        if left := asyncio.all_tasks() - {asyncio.current_task()}:
+            for task in left:
+                task.cancel()
+            _, stuck = await asyncio.wait(left, timeout=0.5)
+            if stuck:
+                sys.stdout.flush()
+                os._exit(0)
+
+    asyncio.run(bounded())
