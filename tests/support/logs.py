@@ -1,6 +1,9 @@
 """Small logs, in files and on servers."""
 
+import asyncio
+import inspect
 import json
+import time
 from contextlib import asynccontextmanager
 
 from schedlog.engine.connection import connect
@@ -39,3 +42,15 @@ def minute(number):
 async def stream_log(url, cluster):
     async with connect(Target(nats=url)) as client:
         yield await StreamLog.create(client, cluster)
+
+
+async def eventually(ask, accept=bool, seconds=40):
+    """The first answer of `ask`, a plain or async function, that is accepted."""
+    deadline = time.monotonic() + seconds
+    while True:
+        found = ask()
+        found = await found if inspect.isawaitable(found) else found
+        if accept(found):
+            return found
+        assert time.monotonic() < deadline, f"gave up; the last answer was {found!r}"
+        await asyncio.sleep(0.05)
