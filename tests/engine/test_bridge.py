@@ -163,10 +163,11 @@ async def test_a_crd_can_come_and_go(kube, namespace, log, monkeypatch):
 
 
 async def test_an_object_too_large_or_too_deep_is_trimmed_and_the_stream_goes_on(kube, namespace, log):
+    log.client._max_payload = 2**19  # As if the server had announced it.
     deep = json.loads('{"a":' * 500 + "1" + "}" * 500)
     kube.create(JobBuilder("listed", namespace).obj() | {"spec": deep})
     async with recording(log, kube.kubeconfig(), namespace, kinds.POD, kinds.JOB):
-        kube.create(PodBuilder("huge", namespace).image("pause", ["\x01" * 1_000_000]).obj())
+        kube.create(PodBuilder("huge", namespace).image("pause", ["<" * 1_000_000]).obj())
         kube.create(PodBuilder("next", namespace).obj())
         found = await eventually(lambda: stored(log, "ADDED"), lambda found: len(found) == 3)
     assert [(r.object.metadata.name, r.trimmed) for r in found] == [
