@@ -25,6 +25,10 @@ DISCOVERY_SECONDS = 3
 _TRIES_BEFORE_BELIEVING = 3
 # A watch that resumed has caught up when this many ticks pass with nothing to read.
 _QUIET_TICKS = 2
+# After standing still for this long, paused or held up by NATS, what the socket holds is not the present.
+_STALL_SECONDS = 2
+# After this long without reading, what waits in the socket is old, and may not be all that happened.
+_STALL_SECONDS = 2
 
 
 class Lost(Exception):
@@ -42,7 +46,8 @@ class Reflector(Source):
         self._api = api
         self._resource: Resource | None = None
         self._quiet_ticks: int | None = None  # None unless it is waiting for the socket.
-        self._heard_at = self.current_at
+        self._heard_at = self._ticked_at = self.current_at
+        self._stalled = False
         self._refusals = self._absences = 0
 
     async def prepare(self) -> None:
@@ -76,6 +81,15 @@ class Reflector(Source):
             except msgspec.DecodeError as error:
                 await self.back_off(f"the answer is not Kubernetes' JSON: {error}")
 
+    def tick(self) -> None:
+        """A watch that was not read, as the process was frozen or the outbox full, must catch up anew."""
+        time = now()
+        if seconds_between(self.current_at if self.live else self._ticked_at, time) > _STALL_SECONDS:
+            self.live, self._stalled = False, True
+            self._quiet_ticks = self._quiet_ticks and 0
+        self._ticked_at = time
+        super().tick()
+
     def idle(self) -> None:
         if self._quiet_ticks is not None:
             self._quiet_ticks += 1
@@ -93,7 +107,8 @@ class Reflector(Source):
 
     async def _watch(self, resource: Resource) -> None:
         path, began, start = resource.path(self.namespace), now(), self.resume
-        newest = start
+        self.tick()
+        newest, self._stalled = start, False
         if not self.live or self.kind == EVENT:
             newest = read_page(await self._api.get(path, {"limit": "1"})).metadata.resource_version
             if not _reached(newest, start):
@@ -111,6 +126,9 @@ class Reflector(Source):
                 self._heard_at, self._quiet_ticks, self._refusals = now(), 0, 0
                 async for lines in batches:
                     self._quiet_ticks = None
+                    self.tick()
+                    if self._stalled:
+                        return
                     self._record(lines, newest)
                     await self.outbox.room()
                     self._quiet_ticks = 0
@@ -128,7 +146,6 @@ class Reflector(Source):
             self.resume = newest
 
     def _record(self, lines: list[bytes], newest: str) -> None:
-        self.tick()
         time = self._heard_at = now()
         for line in lines:
             event = watched_event(line, self.kind, time)
