@@ -25,8 +25,6 @@ DISCOVERY_SECONDS = 3
 _TRIES_BEFORE_BELIEVING = 3
 # A watch that resumed has caught up when this many ticks pass with nothing to read.
 _QUIET_TICKS = 2
-# After standing still for this long, paused or held up by NATS, what the socket holds is not the present.
-_STALL_SECONDS = 2
 # After this long without reading, what waits in the socket is old, and may not be all that happened.
 _STALL_SECONDS = 2
 
@@ -102,8 +100,9 @@ class Reflector(Source):
             self.awaited = True
             # The next heartbeat says so, ahead of the listing's first record.
             await asyncio.sleep(2 * TICK_SECONDS)
+        began = now()
         self.listed(await relist(self._api, self.outbox, self.kind, resource, self.namespace))
-        self.live = True
+        self.current_at, self.live = began, True  # A listing shows the moment of its first page.
 
     async def _watch(self, resource: Resource) -> None:
         path, began, start = resource.path(self.namespace), now(), self.resume
