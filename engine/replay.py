@@ -6,12 +6,13 @@ from typing import Any
 from msgspec import Struct
 
 from ..events.chain import Tip, Verifier
-from ..events.errors import BadInput, NotFound, suggest
+from ..events.errors import NotFound, suggest
 from ..projections.builtin import BUILTIN
 from ..projections.change import Item
 from ..projections.coverage import Coverage
 from ..projections.fold import Fold
 from ..projections.view import Projection
+from .catalog import Catalog
 from .log.base import Log
 from .moments import Moment, When, now, resolve
 from .reporter import QUIET, Reporter
@@ -35,12 +36,6 @@ class Listing(Struct):
     complete: bool
     items: list[dict[str, Any]]
     notes: list[str]
-
-
-def new_view(name: str) -> Projection:
-    if name not in BUILTIN:
-        raise BadInput(f"there is no view named {name}.{suggest(name, BUILTIN)}")
-    return BUILTIN[name]()
 
 
 async def fold_log(log: Log, fold: Fold, end: int, reporter: Reporter = QUIET) -> Verifier:
@@ -76,9 +71,9 @@ async def replay(log: Log, at: When = None, reporter: Reporter = QUIET) -> Repla
 
 
 async def get(
-    log: Log, view: str, key: str | None = None, at: When = None, reporter: Reporter = QUIET
+    log: Log, view: str | Projection, key: str | None = None, at: When = None, reporter: Reporter = QUIET
 ) -> Listing:
-    projection = new_view(view)
+    projection = Catalog().new(view) if isinstance(view, str) else view
     fold = Fold([projection], reporting=False)
     moment = await resolve(log, at)
     tip = (await fold_log(log, fold, moment.seq, reporter)).tip
@@ -86,7 +81,7 @@ async def get(
     notes = doubts(coverage, projection.kinds, moment, end)
     if at is None and log.live and coverage.stale(end.time, now()):
         reporter.warn(f"the log of {log.cluster} is stale: its bridge has written nothing since {end.time}")
-    items = fold.items(view) if key is None else [_item(projection, key, moment, notes)]
+    items = fold.items(projection.name) if key is None else [_item(projection, key, moment, notes)]
     return Listing(log.cluster, tip.seq, time_of(tip), not notes, items, notes)
 
 

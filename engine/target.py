@@ -17,6 +17,7 @@ class Target:
     data_dir: Path | None = None
     cluster: str = "default"
     file: str | None = None
+    projections: tuple[str, ...] = ()  # Users' own, each as `module:Class`.
     nats_user: str | None = None
     nats_password: str | None = field(default=None, repr=False)
     nats_creds: Path | None = None

@@ -26,6 +26,14 @@ class Unreachable(SchedlogError):
     exit_status = 3
 
 
+class ListAgain(SchedlogError):
+    """A cursor is expired or of another generation: list the view again, and follow from the new cursor."""
+
+
+class ProjectionFailed(SchedlogError):
+    """A user's own projection raised, or returned what the protocol does not allow."""
+
+
 class BrokenChain(SchedlogError):
     """The stored records are not the ones that were written."""
 

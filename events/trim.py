@@ -18,7 +18,7 @@ def trimmed_body(event: Event, limit: int) -> bytes:
     whole, fields = event.object, (event.fields or {}) | {"trimmed": True}
     for longest in (65536, 4096, 320):
         body = encode_body(
-            Event(event.type, event.time, event.kind, _cut(whole, longest), _cut(fields, longest))
+            Event(event.type, event.time, event.kind, cut(whole, longest), cut(fields, longest))
         )
         if len(body) <= limit:
             return body
@@ -28,13 +28,13 @@ def trimmed_body(event: Event, limit: int) -> bytes:
     return encode_body(Event(event.type, event.time, event.kind, bare, fields))
 
 
-def _cut(value: Any, longest: int) -> Any:
+def cut(value: Any, longest: int) -> Any:
     if isinstance(value, str) and len(value) > longest:
         return value[:longest] + "[trimmed]"
     if isinstance(value, list):
-        return [_cut(item, longest) for item in value[:longest]]
+        return [cut(item, longest) for item in value[:longest]]
     if isinstance(value, dict):
-        return {name: _cut(item, longest) for name, item in list(value.items())[:longest]}
+        return {name: cut(item, longest) for name, item in list(value.items())[:longest]}
     return value
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from msgspec import Struct, field
 
 Item = dict[str, Any]
+OPS = ("add", "update", "delete", "transition", "request", "finding")
 
 
 class Change(Struct, omit_defaults=True, gc=False):
@@ -34,6 +35,7 @@ class Change(Struct, omit_defaults=True, gc=False):
     action: str | None = None
     rule: str | None = None
     message: str | None = None
+    trimmed: bool = False  # The feed cut long values in it, as it was too large to publish.
 
 
 def apply_change(items: dict[str, Item], change: Change) -> None:

@@ -13,6 +13,7 @@ from .lives import Lives
 from .view import Projection, View
 
 _LIVES, _FLAWS = ".lives", ".flaws"
+_Step = Callable[[Record[Any]], Iterable[Change] | None]
 
 
 class Fold:
@@ -21,12 +22,17 @@ class Fold:
     def __init__(self, projections: Iterable[Projection], reporting: bool = True) -> None:
         self.projections = {projection.name: projection for projection in projections}
         self.lives = Lives()
-        self._routes: dict[str, list[tuple[str, Callable[[Record[Any]], Iterable[Change] | None]]]] = {}
         self._flaws: dict[str, tuple[str, ...]] = {}
+        self.report(reporting)
+
+    def report(self, reporting: bool) -> None:
+        """Whether built-in views work out their changes from here on. Their state is the same either way."""
+        self._routes: dict[str, list[tuple[str, _Step]]] = {}
         for projection in self.projections.values():
-            step: Callable[[Record[Any]], Iterable[Change] | None] = projection.apply
-            if isinstance(projection, View) and not reporting:
-                projection.reporting, step = False, projection.fold
+            step: _Step = projection.apply
+            if isinstance(projection, View):
+                projection.reporting = reporting
+                step = projection.apply if reporting else projection.fold
             for kind in projection.kinds:
                 self._routes.setdefault(kind, []).append((projection.name, step))
 

@@ -65,6 +65,9 @@ _TARGET_OPTIONS = {
     "file": _where(
         str | None, "--file", "Answer from a saved file or an export, with no server.", "FILE", "-f"
     ),
+    "projections": Annotated[
+        list[str], option("--projection", "Add a projection of your own.", metavar="MODULE:CLASS")
+    ],
     "nats_user": _login(str, "--nats-user", "The user's name.", "NAME"),
     "nats_password": _login(str, "--nats-password", "Safer in SCHEDLOG_NATS_PASSWORD.", "TEXT"),
     "nats_creds": _login(Path, "--nats-creds", "A credentials file, with a JWT and a seed.", "FILE"),

@@ -22,12 +22,13 @@ async def get_(
     output: Output = Format.TABLE,
 ) -> None:
     """Show a view, as it is now or as it was."""
+    from ..catalog import Catalog
     from ..opening import open_log
-    from ..replay import get, new_view
+    from ..replay import get
 
-    new_view(view)
+    projection = Catalog(target.projections).new(view)
     async with open_log(target, TERMINAL) as log:
-        listing = await get(log, view, key, at, TERMINAL)
+        listing = await get(log, projection, key, at, TERMINAL)
     emit(listing, output, lambda: print_listing(view, listing, detailed=key is not None))
 
 

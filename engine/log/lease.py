@@ -22,6 +22,18 @@ SILENCE_SECONDS = 8
 _POLL_SECONDS = 0.25
 
 
+def bucket_name(cluster: str) -> str:
+    return f"schedlog_leases_{cluster}"
+
+
+async def open_bucket(log: StreamLog) -> KeyValue:
+    try:
+        return await log.js.key_value(bucket_name(log.cluster))
+    except BucketNotFoundError:
+        replicas = (await log.info()).config.num_replicas
+        return await log.js.create_key_value(bucket=bucket_name(log.cluster), replicas=replicas)
+
+
 class Lease:
     """`purpose` tells a contender what the holder is doing, such as `import` or `bridge`."""
 
@@ -30,7 +42,7 @@ class Lease:
         self._id = uuid4().hex
 
     async def __aenter__(self) -> "Lease":
-        self._bucket = await self._open_bucket()
+        self._bucket = await open_bucket(self._log)
         self._answering = await self._log.client.subscribe(self._subject(self._id), cb=self._answer)
         await self._log.client.flush()
         return self
@@ -79,14 +91,6 @@ class Lease:
     async def _claim(self, revision: int) -> None:
         with suppress(KeyWrongLastSequenceError):
             await self._bucket.update(self._role, self._id.encode(), last=revision)
-
-    async def _open_bucket(self) -> KeyValue:
-        name = f"schedlog_leases_{self._log.cluster}"
-        try:
-            return await self._log.js.key_value(name)
-        except BucketNotFoundError:
-            replicas = (await self._log.info()).config.num_replicas
-            return await self._log.js.create_key_value(bucket=name, replicas=replicas)
 
     async def _answer(self, message: Msg) -> None:
         await self._log.client.publish(message.reply, self._purpose.encode())

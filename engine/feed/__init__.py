@@ -1,0 +1,1 @@
+"""The change feed: its cursors and messages, the projector that writes it, and reading it."""

@@ -1,0 +1,42 @@
+"""A place in a change feed. It is made from the log's own sequence, so it never depends on a projector's luck."""
+
+import re
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import NamedTuple
+
+from ...events.chain import canonical
+from ...events.errors import BadInput
+
+OLDEST = "0"
+_CURSOR = re.compile(r"([0-9]{1,9}-[0-9a-f]{6})-([0-9]{1,19})-([0-9]{1,9})").fullmatch
+
+
+def generation_name(number: int, versions: Mapping[str, int]) -> str:
+    """The versions are part of it, so that a cursor fits only a feed of the same views and meaning."""
+    return f"{number}-{sha256(canonical(versions)).hexdigest()[:6]}"
+
+
+class Cursor(NamedTuple):
+    """After the first `number` changes of record `seq`. Within a generation, cursors sort as the feed does."""
+
+    generation: str
+    seq: int
+    number: int
+
+    def __str__(self) -> str:
+        return f"{self.generation}-{self.seq}-{self.number}"
+
+    @classmethod
+    def after(cls, generation: str, seq: int) -> "Cursor":
+        """The place that goes with a view as it was at record `seq`."""
+        return cls(generation, seq + 1, 0)
+
+    @classmethod
+    def parse(cls, text: str) -> "Cursor":
+        match = _CURSOR(text)
+        if match is None:
+            raise BadInput(
+                f"{text[:60]!r} is not a cursor: use one from a change or a listing, or 0 for the oldest"
+            )
+        return cls(match[1], int(match[2]), int(match[3]))
