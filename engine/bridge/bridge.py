@@ -7,7 +7,7 @@ from contextlib import aclosing
 from ...events.chain import Verifier
 from ...events.errors import BadInput, Unreachable
 from ...projections.inventory import Inventory
-from ..connection import AWAY
+from ..connection import AWAY, PATIENCE_SECONDS, patiently
 from ..kube.api import KubeApi, KubeError
 from ..log.append import Conflict, LogFull, Writer
 from ..log.lease import Lease
@@ -35,7 +35,7 @@ class Bridge:
         )
 
     async def run(self) -> None:
-        if not await self._log.last_seq():
+        if not await patiently(self._log.client, self._log.last_seq, PATIENCE_SECONDS):
             await self._first_contact()
         async with Lease(self._log, "writer", "bridge") as lease:
             while True:

@@ -15,7 +15,7 @@ from nats.aio.msg import Msg
 from nats.js.errors import BucketNotFoundError, KeyNotFoundError, KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
 
-from ..connection import AWAY
+from ..connection import AWAY, PATIENCE_SECONDS, patiently
 from .stream import StreamLog
 
 SILENCE_SECONDS = 8
@@ -42,7 +42,7 @@ class Lease:
         self._id = uuid4().hex
 
     async def __aenter__(self) -> "Lease":
-        self._bucket = await open_bucket(self._log)
+        self._bucket = await patiently(self._log.client, lambda: open_bucket(self._log), PATIENCE_SECONDS)
         self._answering = await self._log.client.subscribe(self._subject(self._id), cb=self._answer)
         await self._log.client.flush()
         return self

@@ -11,7 +11,7 @@ from nats.js.errors import APIError, NotFoundError
 from ...events.decode import decode
 from ...events.errors import BadInput, BrokenChain, suggest
 from ...projections.coverage import Coverage
-from ..connection import PATIENCE_SECONDS
+from ..connection import PATIENCE_SECONDS, patiently
 from .base import Log
 from .pull import pull
 
@@ -59,7 +59,8 @@ class StreamLog(Log):
         log = cls(client, cluster)
         atomic = has_atomic_batches(client)
         try:
-            config = (await log.info()).config
+            # Replicas do not answer while they elect a leader.
+            config = (await patiently(client, log.info, PATIENCE_SECONDS if replicas > 1 else 0)).config
         except NotFoundError:
             if replicas > 1 and not atomic:
                 raise BadInput(
