@@ -91,6 +91,7 @@ def command(name: str, without: tuple[str, ...] = ()) -> Callable[[Command], Com
 
     def register(function: Command) -> Command:
         def run(**options: Any) -> None:
+            options["projections"] = tuple(options["projections"] or ())
             target = Target(**{parameter.name: options.pop(parameter.name) for parameter in shared})
             run_to_the_end(function(target, **options))
 

@@ -11,16 +11,17 @@ from ..target import Target
 from .commands import Format, KeepEnv, Output, Redact, Replicas, Since, Until, command, option
 from .output import (
     TERMINAL,
-    cell,
     emit,
-    fit,
     print_fields,
     print_json,
+    print_row,
     print_table,
     print_yaml,
     say,
     short_time,
 )
+
+_RECORD_WIDTHS = (9, 20, 9, 13, 41)
 
 
 @command("import", without=("file",))
@@ -115,16 +116,13 @@ async def records_(
                 print_yaml(msgspec.json.decode(record.stored), separate=True)
             else:
                 if header:
-                    print(_record_line("SEQ", "TIME", "TYPE", "KIND", "NAME"))
+                    print_row(("SEQ", "TIME", "TYPE", "KIND", "NAME"), _RECORD_WIDTHS)
                     header = False
                 about = record.key or f"{record.app} {record.state}{record.event}".strip() or record.reason
                 kind_name = record.kind.rpartition("/")[2]
-                print(_record_line(record.seq, short_time(record.time), record.type, kind_name, about))
-
-
-def _record_line(*values: object) -> str:
-    """Fixed widths, since records are printed as they are found."""
-    return "  ".join(map(fit, map(cell, values), (9, 20, 9, 13, 41))).rstrip()
+                print_row(
+                    (record.seq, short_time(record.time), record.type, kind_name, about), _RECORD_WIDTHS
+                )
 
 
 @command("status")

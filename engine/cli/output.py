@@ -80,6 +80,11 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         print("  ".join(map(fit, line, widths)).rstrip())
 
 
+def print_row(values: Sequence[Any], widths: Sequence[int]) -> None:
+    """A row of fixed widths, for a table that is printed as it is found."""
+    print("  ".join(map(fit, map(cell, values), widths)).rstrip(), flush=True)
+
+
 def fit(text: str, width: int) -> str:
     return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"
 

@@ -1,7 +1,8 @@
 """The command that records a live cluster."""
 
+from collections.abc import Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from ..target import Target
 from .commands import KeepEnv, Redact, Replicas, command, option
@@ -13,6 +14,15 @@ if TYPE_CHECKING:
 Listen = Annotated[
     str | None, option("--listen", "Serve /healthz, /readyz and /metrics here.", metavar="HOST:PORT")
 ]
+
+
+async def serving(work: Coroutine[Any, Any, None]) -> None:
+    """Runs a service: it logs JSON lines, and ends on SIGTERM or SIGINT."""
+    from ..service.logs import configure_logging
+    from ..service.signals import until_signalled
+
+    configure_logging()
+    await until_signalled(work)
 
 
 def plan_from(
@@ -57,8 +67,6 @@ def plan_from(
 @option_group("plan", plan_from)
 async def bridge_(target: Target, plan: "Plan", replicas: Replicas = 1, listen: Listen = None) -> None:
     """Record a live cluster. A second bridge on the same log stands by."""
-    from ..service.logs import configure_logging
-    from ..service.signals import until_signalled
 
     async def record() -> None:
         from ..bridge.bridge import Bridge
@@ -72,5 +80,4 @@ async def bridge_(target: Target, plan: "Plan", replicas: Replicas = 1, listen: 
             async with health_server(listen, bridge.ready):
                 await bridge.run()
 
-    configure_logging()
-    await until_signalled(record())
+    await serving(record())

@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 import typer
 
+from ..filters import Filter
 from ..target import Target
 from .commands import At, Format, Output, ViewName, command
 from .output import TERMINAL, emit, print_fields
@@ -19,6 +20,11 @@ async def get_(
         str | None, typer.Argument(help="One item: namespace/name, a name or an application ID.")
     ] = None,
     at: At = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help="Only in this namespace.")
+    ] = None,
+    queue: Annotated[str | None, typer.Option(help="Only in this queue or cluster queue.")] = None,
+    state: Annotated[str | None, typer.Option(help="Only in this state or phase.")] = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Show a view, as it is now or as it was."""
@@ -29,6 +35,8 @@ async def get_(
     projection = Catalog(target.projections).new(view)
     async with open_log(target, TERMINAL) as log:
         listing = await get(log, projection, key, at, TERMINAL)
+    wanted = Filter(namespace, queue, state)
+    listing.items = [item for item in listing.items if wanted.accepts(view, item)]
     emit(listing, output, lambda: print_listing(view, listing, detailed=key is not None))
 
 

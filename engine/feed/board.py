@@ -16,6 +16,10 @@ from .lane import Lane
 class Superseded(SchedlogError):
     """A newer generation of the feed has begun, so this projector stands down."""
 
+    def __init__(self, cause: str, for_good: bool = False) -> None:
+        super().__init__(cause)
+        self.for_good = for_good  # Its projections are too old to join that generation.
+
 
 class Generation(Struct):
     number: int
@@ -68,7 +72,8 @@ async def join_generation(log: StreamLog, lane: Lane, versions: dict[str, int], 
             ]:
                 raise Superseded(
                     f"the feed is written with a newer version of {newer[0]}: upgrade this projector, "
-                    "or go back for good with --rebuild"
+                    "or return to this version with --rebuild",
+                    for_good=True,
                 )
         opened = Generation(present.number + 1 if present else 1, versions)
         with suppress(KeyWrongLastSequenceError):

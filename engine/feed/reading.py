@@ -122,7 +122,7 @@ class Feed:
             return
         async with aclosing(pull(client, self.lane.stream, position, patience=patience)) as batches:
             async for batch in batches:
-                entries = []
+                entries: list[Entry] = []
                 for seq, message in batch:
                     cursor = cursor_in(message.data)
                     if cursor.generation != passed.generation:

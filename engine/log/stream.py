@@ -1,8 +1,10 @@
 """A cluster's log on JetStream: its names, its creation and reading it."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 
 from nats.aio.client import Client
 from nats.js import api
@@ -12,6 +14,7 @@ from ...events.decode import decode
 from ...events.errors import BadInput, BrokenChain, suggest
 from ...projections.coverage import Coverage
 from ..connection import PATIENCE_SECONDS, patiently
+from ..reporter import QUIET
 from .base import Log
 from .pull import pull
 
@@ -52,6 +55,19 @@ class StreamLog(Log):
             )
             raise BadInput(f"there is no log of a cluster named {cluster}.{advice}") from None
         return log
+
+    @classmethod
+    async def await_open(cls, client: Client, cluster: str) -> "StreamLog":
+        """For a service that may start ahead of the bridge."""
+        told = False
+        while True:
+            try:
+                return await patiently(client, partial(cls.open, client, cluster), PATIENCE_SECONDS)
+            except BadInput as absent:
+                if not told:
+                    QUIET.warn(f"waiting, as {absent}")
+                told = True
+                await asyncio.sleep(0.25)
 
     @classmethod
     async def create(cls, client: Client, cluster: str, replicas: int = 1) -> "StreamLog":

@@ -1,0 +1,156 @@
+"""Commands that publish the projections, and that follow them."""
+
+from contextlib import aclosing
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from ..target import Target
+from .commands import Format, Output, Replicas, command, option
+from .groups import option_group
+from .output import TERMINAL, print_json, print_row, print_yaml
+from .recording import Listen, plan_from, serving
+
+if TYPE_CHECKING:
+    from ..bridge.plan import Plan
+    from ..feed.entries import FeedChange
+
+ADDRESS = "127.0.0.1:8470"
+Address = Annotated[str, option("--listen", "Any address but loopback needs a token.", metavar="HOST:PORT")]
+Token = Annotated[str | None, option("--token", "The bearer token. Safer in SCHEDLOG_TOKEN.", metavar="TEXT")]
+FeedBytes = Annotated[
+    int | None,
+    option("--feed-bytes", "How much of each feed to keep; 256 MiB at first.", min=2**20, metavar="N"),
+]
+_WIDTHS = (22, 9, 13, 24, 24)
+
+
+@command("project", without=("file",))
+async def project_(
+    target: Target,
+    rebuild: Annotated[
+        bool, typer.Option("--rebuild", help="Start a new generation; cursors expire.")
+    ] = False,
+    feed_bytes: FeedBytes = None,
+    listen: Listen = None,
+) -> None:
+    """Keep the change feed and the KV views current. A second projector stands by."""
+
+    async def work() -> None:
+        from ..catalog import Catalog
+        from ..connection import connect
+        from ..feed.board import Superseded
+        from ..feed.projector import logger, project
+        from ..log.stream import StreamLog
+        from ..service.health import health_server
+
+        catalog = Catalog(target.projections)
+        async with connect(target) as client, health_server(listen, lambda: client.is_connected):
+            try:
+                await project(
+                    await StreamLog.await_open(client, target.cluster), catalog, rebuild, feed_bytes
+                )
+            except Superseded as error:
+                if error.for_good:
+                    raise
+                logger.warning("standing down", extra={"cause": str(error)})
+
+    await serving(work())
+
+
+@command("serve")
+async def serve_(target: Target, listen: Address = ADDRESS, token: Token = None) -> None:
+    """Serve the HTTP API and metrics."""
+    from ..http.server import serve
+
+    await serving(serve(target, listen, token))
+
+
+@command("run", without=("file",))
+@option_group("plan", plan_from)
+async def run_(
+    target: Target,
+    plan: "Plan",
+    replicas: Replicas = 1,
+    feed_bytes: FeedBytes = None,
+    listen: Address = ADDRESS,
+    token: Token = None,
+) -> None:
+    """Run the bridge, the projector and the server in one process."""
+
+    async def work() -> None:
+        from ..bridge.bridge import Bridge
+        from ..catalog import Catalog
+        from ..connection import connect
+        from ..feed.projector import keep_projecting
+        from ..http.server import serve
+        from ..kube.api import connect_kube
+        from ..log.stream import StreamLog
+        from ..tasks import until_one_ends
+
+        catalog = Catalog(target.projections)
+        async with connect_kube(plan.kubeconfig, plan.context) as api, connect(target) as client:
+            log = await StreamLog.create(client, target.cluster, replicas)
+            bridge = Bridge(log, api, plan)
+            await until_one_ends(
+                bridge.run(),
+                keep_projecting(log, catalog, feed_bytes),
+                serve(target, listen, token, bridge.ready),
+            )
+
+    await serving(work())
+
+
+@command("watch")
+async def watch_(
+    target: Target,
+    view: Annotated[str | None, typer.Argument(help="One view; all built-in ones if not given.")] = None,
+    after: Annotated[
+        str | None,
+        typer.Option("--after", metavar="CURSOR", help="Start after this change; 0 is the oldest kept."),
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option(help="Wait for more. Without --after, only new changes are shown.")
+    ] = True,
+    output: Output = Format.TABLE,
+) -> None:
+    """Print the change feed."""
+    from ..catalog import Catalog
+    from ..feed.watching import changes
+    from ..opening import open_log
+    from ..service.signals import until_signalled
+
+    async def work() -> None:
+        catalog = Catalog(target.projections)
+        async with (
+            open_log(target, TERMINAL) as log,
+            aclosing(changes(log, catalog, view, after, follow, TERMINAL)) as entries,
+        ):
+            header = output == Format.TABLE
+            async for entry in entries:
+                if output == Format.JSON:
+                    print_json(entry.data)
+                elif output == Format.YAML:
+                    print_yaml(msgspec.json.decode(entry.data), separate=True)
+                else:
+                    if header:
+                        print_row(("CURSOR", "TIME", "VIEW", "KEY", "CHANGE"), _WIDTHS)
+                        header = False
+                    change = entry.decode()
+                    print_row(
+                        (change.cursor, change.time[11:19] + "Z", change.view, change.key, _gist(change)),
+                        _WIDTHS,
+                    )
+
+    await until_signalled(work())
+
+
+def _gist(change: "FeedChange") -> str:
+    if change.op == "transition":
+        return f"{change.from_ or ''} > {change.to}".strip() + (
+            "" if change.verdict == "direct" else f" ({change.verdict})"
+        )
+    if change.op == "update":
+        return "update " + ", ".join((change.fields or {}) | (change.added or {}) | (change.removed or {}))
+    return f"{change.op} {change.action or change.rule or ''}"

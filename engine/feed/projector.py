@@ -1,0 +1,208 @@
+"""The projector: follows the log, publishes each lane's changes, and keeps the KV views current.
+
+The feed is its only state. Changes go in under the same guard as records, and a projector goes on from the
+last cursor there, so a crash or a rival can neither drop a change nor repeat one.
+"""
+
+import asyncio
+import logging
+from contextlib import aclosing, suppress
+from functools import partial
+
+import msgspec
+from nats.js import api
+from nats.js.errors import NotFoundError
+
+from ...events.errors import ProjectionFailed, Unreachable
+from ...events.times import EPOCH
+from ..catalog import Catalog
+from ..connection import AWAY, patiently
+from ..log.guard import Conflict, Guard, LogFull, Message
+from ..log.lease import Lease
+from ..log.stream import StreamLog, has_atomic_batches
+from ..replay import fold_log
+from ..tasks import until_one_ends
+from .board import Generation, Progress, Superseded, join_generation, read_generation, write_progress
+from .cursor import Cursor
+from .entries import entries_of
+from .kv import KvViews
+from .lane import Lane
+from .reading import Feed
+
+FEED_BYTES = 256 * 2**20
+
+logger = logging.getLogger("schedlog.projector")
+
+
+async def project(
+    log: StreamLog, catalog: Catalog, rebuild: bool = False, feed_bytes: int | None = None
+) -> None:
+    """Runs until it is cancelled, or raises Superseded. A custom lane that fails stops alone."""
+
+    async def custom(name: str) -> None:
+        lane = Lane(log.cluster, name)
+        projector = Projector(log, lane, catalog, feed_bytes)
+        try:
+            await projector.run(rebuild)
+        except Superseded as error:
+            logger.warning("standing down", extra={"lane": name, "cause": str(error)})
+        except ProjectionFailed as error:
+            logger.error("the projection is stopped", extra={"lane": name, "cause": str(error)})
+            failed = msgspec.structs.replace(projector.progress, failure=str(error))
+            await patiently(log.client, partial(write_progress, log, lane, failed), None)
+        await asyncio.Event().wait()
+
+    built_in = Projector(log, Lane(log.cluster), catalog, feed_bytes)
+    await until_one_ends(built_in.run(rebuild), *map(custom, catalog.custom))
+
+
+async def keep_projecting(log: StreamLog, catalog: Catalog, feed_bytes: int | None) -> None:
+    """For a process with other work: after standing down it joins the new generation, if it can."""
+    while True:
+        try:
+            await project(log, catalog, feed_bytes=feed_bytes)
+        except Superseded as error:
+            logger.warning("standing down", extra={"cause": str(error)})
+            await asyncio.sleep(600 if error.for_good else 1)
+
+
+class Projector:
+    """One lane's."""
+
+    def __init__(self, log: StreamLog, lane: Lane, catalog: Catalog, feed_bytes: int | None) -> None:
+        self._log, self._lane, self._catalog, self._feed_bytes = log, lane, catalog, feed_bytes
+        self._feed = Feed(log, lane)
+        self._guard = Guard(log.client, lane.stream, None)
+        self._position = 0
+        self._standing_by = False
+        self.progress = Progress(0, EPOCH)
+
+    async def run(self, rebuild: bool) -> None:
+        join = partial(
+            join_generation, self._log, self._lane, self._lane.new_fold(self._catalog).versions(), rebuild
+        )
+        generation = await patiently(self._log.client, join, None)
+        await until_one_ends(self._take_turns(generation), self._watch_generation(generation))
+
+    async def _take_turns(self, generation: Generation) -> None:
+        async with Lease(self._log, f"projector.{self._lane.name}.{generation.number}", "projector") as lease:
+            while True:
+                try:
+                    await lease.acquire(self._stand_by)
+                    self._standing_by = False
+                    await until_one_ends(self._turn(generation), lease.lost())
+                except (Conflict, LogFull, Unreachable, *AWAY) as error:
+                    if self._log.client.is_closed:
+                        raise
+                    logger.warning("starting over", extra={"lane": self._lane.name, "cause": str(error)})
+                    await asyncio.sleep(10 if isinstance(error, LogFull) else 0.5)
+
+    def _stand_by(self, _: str) -> None:
+        if not self._standing_by:
+            logger.info("standing by", extra={"lane": self._lane.name})
+        self._standing_by = True
+
+    async def _watch_generation(self, generation: Generation) -> None:
+        while True:
+            await asyncio.sleep(1)
+            with suppress(*AWAY):
+                await self._check_generation(generation)
+
+    async def _check_generation(self, generation: Generation) -> None:
+        present, _ = await read_generation(self._log, self._lane)
+        if present and present != generation:
+            raise Superseded(f"generation {present.name} of the feed has replaced {generation.name}")
+
+    async def _turn(self, generation: Generation) -> None:
+        published = await self._open_feed(generation)
+        logger.info("projecting", extra={"lane": self._lane.name, "cursor": str(published)})
+        fold = self._lane.new_fold(self._catalog, reporting=False)
+        # The last record in the feed may be there only in part, so it is folded with its changes again.
+        verifier = await fold_log(self._log, fold, max(published.seq - 1, 0))
+        fold.report(True)
+        self.progress = Progress(verifier.tip.seq, verifier.tip.time)
+        views: KvViews | None = None
+
+        async def publish(batch: list[bytes]) -> None:
+            messages: list[Message] = []
+            try:
+                for record in verifier.records(batch):
+                    if changes := fold.apply(record):
+                        entries = entries_of(record, changes, published.generation)
+                        messages += [
+                            (self._lane.subject(e.view), e.data) for e in entries if e.cursor > published
+                        ]
+                        if views:
+                            views.note(changes)
+            except ProjectionFailed:
+                await self._append(messages)  # What came before the failure, wherever the batch began.
+                raise
+            if views:
+                views.advance(verifier.tip.seq, verifier.tip.time)
+            await self._append(messages)
+            self.progress = Progress(verifier.tip.seq, verifier.tip.time)
+
+        async def follow() -> None:
+            nonlocal views
+            async with aclosing(self._log.read(verifier.tip.seq + 1, await self._log.last_seq())) as batches:
+                async for batch in batches:
+                    await publish(batch)
+            views = KvViews(self._log, fold)
+            views.advance(verifier.tip.seq, verifier.tip.time)
+            await until_one_ends(views.run(), keep_up())
+
+        async def keep_up() -> None:
+            async with aclosing(self._log.follow(verifier.tip.seq + 1)) as batches:
+                async for batch in batches:
+                    await publish(batch)
+
+        await until_one_ends(follow(), self._report_progress())
+
+    async def _open_feed(self, generation: Generation) -> Cursor:
+        """The last cursor of this generation, once the feed holds nothing of another."""
+        await self._create_stream()
+        self._position, last = await self._feed.last()
+        # In this order: a generation is on the board before it is in the feed.
+        await self._check_generation(generation)
+        if last is None or last.generation != generation.name:
+            last = Cursor(generation.name, 0, 0)
+            await self._append([(self._lane.start_subject, msgspec.json.encode({"cursor": str(last)}))])
+        if last.seq == 0 and self._position > 1:
+            await self._log.js.purge_stream(self._lane.stream, seq=self._position)
+        return last
+
+    async def _create_stream(self) -> None:
+        js, lane = self._log.js, self._lane
+        subjects = [lane.start_subject, *map(lane.subject, lane.views)]
+        try:
+            config = (await js.stream_info(lane.stream)).config
+        except NotFoundError:
+            await js.add_stream(
+                name=lane.stream,
+                subjects=subjects,
+                # By size alone, so that the feed is never empty and its last cursor is always known.
+                max_bytes=self._feed_bytes or FEED_BYTES,
+                discard=api.DiscardPolicy.OLD,
+                deny_delete=True,
+                num_replicas=(await self._log.info()).config.num_replicas,
+                allow_atomic=has_atomic_batches(self._log.client) or None,
+            )
+            return
+        if config.subjects != subjects or self._feed_bytes not in (None, config.max_bytes):
+            await js.update_stream(config, subjects=subjects, max_bytes=self._feed_bytes or config.max_bytes)
+
+    async def _append(self, messages: list[Message]) -> None:
+        waiting = iter(messages)
+        while unit := await self._guard.unit(waiting):
+            if not await self._guard.commit(self._position, unit):
+                raise Conflict(f"another projector wrote to {self._lane.stream}")
+            self._position += len(unit)
+
+    async def _report_progress(self) -> None:
+        reported = None
+        while True:
+            if (progress := self.progress) != reported:
+                with suppress(*AWAY):
+                    await write_progress(self._log, self._lane, progress)
+                    reported = progress
+            await asyncio.sleep(0.25)
