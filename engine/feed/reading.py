@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 
 import msgspec
 from nats.js.errors import NotFoundError
@@ -109,7 +110,7 @@ class Feed:
         """
         patience = None if follow else PATIENCE_SECONDS
         client = self.log.client
-        while not (place := await patiently(client, lambda: self.locate(after), patience)):
+        while not (place := await patiently(client, partial(self.locate, after), patience)):
             yield []
             if not follow:
                 return

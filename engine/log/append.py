@@ -9,10 +9,10 @@ from ..connection import PATIENCE_SECONDS
 from .guard import Conflict, Guard, LogFull, Message
 from .stream import StreamLog
 
-__all__ = ["Conflict", "LogFull", "Unsealed", "Writer"]
+__all__ = ["OVERHEAD_BYTES", "Conflict", "LogFull", "Unsealed", "Writer"]
 
 # Room for the envelope and for headers, which count toward the server's max_payload.
-_ENVELOPE_BYTES = _HEADER_BYTES = 256
+OVERHEAD_BYTES = 512
 
 # A record before it has a place in the log: its time and its `encode_body`.
 Unsealed = tuple[str, bytes]
@@ -28,7 +28,7 @@ class Writer:
 
     @property
     def largest_body(self) -> int:
-        return self.log.client.max_payload - _ENVELOPE_BYTES - _HEADER_BYTES
+        return self.log.client.max_payload - OVERHEAD_BYTES
 
     async def append(self, records: Sequence[Unsealed], on_stored: Stored = lambda seq, data: None) -> None:
         """Chains and stores them in order. Foreign messages are chained over; other records are a Conflict."""
@@ -60,7 +60,7 @@ class Writer:
         return await self._guard.unit(map(self._addressed, messages))
 
     def _addressed(self, data: bytes) -> Message:
-        if len(data) > self.largest_body + _ENVELOPE_BYTES:
+        if len(data) > self.largest_body + OVERHEAD_BYTES // 2:
             raise BadInput(
                 f"a record of {len(data)} bytes is over the NATS server's max_payload: set that to 4MB"
             )
