@@ -193,7 +193,7 @@ async def test_with_nats_away_it_stops_reading_and_then_misses_nothing(
                 await asyncio.to_thread(kube.create, PodBuilder(f"p{number}", namespace).obj())
             assert len(list(filter(None, held))) < 10
             server.start()
-            await eventually(lambda: log.client.is_connected)
+            await eventually(lambda: log.client.stats["reconnects"] and log.client.is_connected)
             assert await eventually(lambda: events(log), lambda seen: len(seen) >= 20) == [
                 ("ADDED", f"p{number}", False) for number in range(20)
             ]
