@@ -1,1 +1,51 @@
-"""All of schedlog's I/O: the log, its servers and the command line."""
+"""All of schedlog's I/O: the log, its servers, the command line and the Python client.
+
+The exports are imported on first use, so that the command line starts without loading NATS.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .client import (
+        BadInput,
+        BrokenChain,
+        Client,
+        Conflict,
+        FeedChange,
+        FeedListing,
+        ListAgain,
+        Listing,
+        LogFull,
+        NotFound,
+        Producer,
+        ProjectionFailed,
+        SchedlogError,
+        Unreachable,
+        connect,
+    )
+
+__all__ = [
+    "BadInput",
+    "BrokenChain",
+    "Client",
+    "Conflict",
+    "FeedChange",
+    "FeedListing",
+    "ListAgain",
+    "Listing",
+    "LogFull",
+    "NotFound",
+    "Producer",
+    "ProjectionFailed",
+    "SchedlogError",
+    "Unreachable",
+    "connect",
+]
+
+if not TYPE_CHECKING:  # Type checkers would let any misspelt name through.
+
+    def __getattr__(name):
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(".client", __name__), name)

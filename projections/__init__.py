@@ -1,6 +1,6 @@
 """Pure folds from records to views."""
 
-from .change import Change, apply_change
+from .change import Change, Item, apply_change
 from .view import Projection
 
-__all__ = ["Change", "Projection", "apply_change"]
+__all__ = ["Change", "Item", "Projection", "apply_change"]

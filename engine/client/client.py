@@ -1,0 +1,212 @@
+"""`connect`, and the client that it gives."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import aclosing, asynccontextmanager
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+from typing import TypeVar
+
+from msgspec.structs import asdict
+
+from ...events.errors import BadInput
+from ...events.redact import Redactor
+from ...projections.change import Item
+from .. import connection, replay
+from ..catalog import Catalog
+from ..feed.cursor import Cursor, generation_name
+from ..feed.entries import FeedChange
+from ..feed.lane import BUILT_IN, Lane
+from ..feed.reading import Feed, derive
+from ..filters import Filter
+from ..log.base import Log
+from ..log.stream import StreamLog
+from ..moments import When
+from ..opening import open_log
+from ..replay import Listing
+from ..target import Target
+from .durable import Durable
+from .following import follow
+from .outages import ask, own_errors
+from .producer import Producer, producing
+from .waiting import wait_for_state
+from .worker import Worker
+
+T = TypeVar("T")
+AnyPath = str | PathLike[str]
+
+
+class FeedListing(Listing):
+    """A listing, with the place in the feed where the changes after it begin."""
+
+    cursor: str
+
+
+class Client:
+    """One cluster's log. `connect` makes it, and any number of tasks may share it."""
+
+    def __init__(self, log: Log, catalog: Catalog) -> None:
+        self._log, self._catalog = log, catalog
+
+    async def get(
+        self,
+        view: str,
+        key: str | None = None,
+        *,
+        at: When = None,
+        namespace: str | None = None,
+        queue: str | None = None,
+        state: str | None = None,
+    ) -> Listing:
+        """A view, or one item of it, now or at a sequence number or a time."""
+        listing = await self._read(lambda log: replay.get(log, self._catalog.new(view), key, at))
+        wanted = Filter(namespace, queue, state)
+        listing.items = [item for item in listing.items if wanted.accepts(view, item)]
+        return listing
+
+    async def subscribe(
+        self, view: str | None = None, after: str | None = None
+    ) -> AsyncGenerator[FeedChange, None]:
+        """The changes of one view, or of all built-in ones, each once and in order. Raises ListAgain.
+
+        `after` is a cursor, "0" for the oldest change kept, or None for the feed's end at the first read.
+        """
+        lane = await self._lane(view)
+        if isinstance(self._log, StreamLog):
+            batches = follow(Feed(self._log, lane), after)
+        else:
+            batches = derive(self._log, lane.new_fold(self._catalog), after)
+        with own_errors():
+            async with aclosing(batches):
+                async for batch in batches:
+                    for entry in batch:
+                        if view in (None, entry.view):
+                            yield entry.decode()
+
+    async def list_and_follow(self, view: str) -> tuple[FeedListing, AsyncGenerator[FeedChange, None]]:
+        """The view now, and every change to it from there on, however late they are read."""
+        listing = await self.get(view)
+        lane = Lane.of(self._log.cluster, view)
+        versions = lane.new_fold(self._catalog).versions()
+        cursor: str | None = str(Cursor.after(generation_name(1, versions), listing.seq))
+        if isinstance(self._log, StreamLog):
+            cursor = await ask(
+                self._log, partial(Feed(self._log, lane).listing_cursor, versions, listing.seq)
+            )
+        if cursor is None:
+            raise BadInput(
+                f"the projector has another version of {view} than this program, so its changes would not "
+                "fit the listing: run the same version in both"
+            )
+        return FeedListing(**asdict(listing), cursor=cursor), self.subscribe(view, cursor)
+
+    async def wait_for(
+        self, view: str, key: str, state: str | Iterable[str], timeout: float | None = None
+    ) -> Item:
+        """The item, once it is in the state or in one of the states. Raises TimeoutError."""
+        states = [state] if isinstance(state, str) else list(state)
+        projection = self._catalog.new(view)
+        async with asyncio.timeout(timeout):
+            present = await self._read(lambda log: log.last_seq(), patience=None)
+            with own_errors():
+                return await wait_for_state(self._log, projection, key, states, present)
+
+    @asynccontextmanager
+    async def durable(
+        self, name: str, view: str | None = None, after: str | None = None, *, redeliver_after: float = 30
+    ) -> AsyncIterator[AsyncIterator[FeedChange]]:
+        """Joins the subscription of this name, which begins at `after` if it is new. Raises ListAgain.
+
+        A change counts as handled when the next is asked for, or when the block ends without an error.
+        """
+        durable = Durable(Feed(self._stream("a durable subscription"), await self._lane(view)), name, view)
+        await durable.join(after, redeliver_after)
+        async with Worker(durable) as worker:
+            yield worker
+
+    @asynccontextmanager
+    async def producer(
+        self, *, redact: Iterable[str] = (), keep_env: Iterable[str] = ()
+    ) -> AsyncIterator[Producer]:
+        """Takes the turn as the log's only writer, and makes the log if there is none."""
+        async with producing(self._stream("a producer"), Redactor(redact, keep_env)) as producer:
+            yield producer
+
+    async def _read(
+        self, question: Callable[[Log], Awaitable[T]], patience: float | None = connection.PATIENCE_SECONDS
+    ) -> T:
+        """Asks the log. That it exists is checked here and not by `connect`, since a producer may make it."""
+        log = self._log
+
+        async def checked() -> T:
+            if isinstance(log, StreamLog):
+                await StreamLog.open(log.client, log.cluster)
+            return await question(log)
+
+        return await ask(log, checked, patience)
+
+    async def _lane(self, view: str | None) -> Lane:
+        """Following a custom view needs its class only where no projector has begun its feed."""
+        lane = Lane.of(self._log.cluster, view)
+
+        async def check(log: Log) -> None:
+            if view is None or view in self._catalog.names:
+                return
+            if isinstance(log, StreamLog) and view != BUILT_IN and re.fullmatch("[a-z0-9-]{1,40}", view):
+                _, last = await Feed(log, lane).span()
+                if last:
+                    return
+            self._catalog.new(view)  # Raises, with the nearest names.
+
+        await self._read(check, patience=None)
+        return lane
+
+    def _stream(self, user: str) -> StreamLog:
+        if not isinstance(self._log, StreamLog):
+            raise BadInput(f"{user} needs a NATS server: connect without `file`")
+        return self._log
+
+
+@asynccontextmanager
+async def connect(
+    nats: str | None = None,
+    *,
+    cluster: str = "default",
+    data_dir: AnyPath | None = None,
+    file: AnyPath | None = None,
+    projections: Iterable[str] = (),
+    nats_user: str | None = None,
+    nats_password: str | None = None,
+    nats_creds: AnyPath | None = None,
+    nats_ca: AnyPath | None = None,
+    nats_cert: AnyPath | None = None,
+    nats_key: AnyPath | None = None,
+) -> AsyncIterator[Client]:
+    """A client of the server at `nats`, of a saved `file`, or else of the embedded server in `data_dir`."""
+    if nats and file is not None:
+        raise BadInput("give `nats` or `file`, not both")
+    target = Target(
+        nats=nats,
+        data_dir=_path(data_dir),
+        cluster=cluster,
+        file=None if file is None else fspath(file),
+        nats_user=nats_user,
+        nats_password=nats_password,
+        nats_creds=_path(nats_creds),
+        nats_ca=_path(nats_ca),
+        nats_cert=_path(nats_cert),
+        nats_key=_path(nats_key),
+    )
+    catalog = Catalog([projections] if isinstance(projections, str) else projections)
+    if file is not None:
+        async with open_log(target) as log:
+            yield Client(log, catalog)
+    else:
+        async with connection.connect(target) as client:
+            yield Client(StreamLog(client, cluster), catalog)
+
+
+def _path(given: AnyPath | None) -> Path | None:
+    return None if given is None else Path(given)

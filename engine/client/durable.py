@@ -1,0 +1,144 @@
+"""A named subscription: a JetStream consumer, and the proof that it has skipped nothing.
+
+When retention drops a message, NATS moves a consumer past it as if it had been acknowledged. So the
+consumer's description holds a mark up to which all was truly handled. The mark advances only while the
+stream still has every message after it; once the stream does not, each worker can see that for itself.
+"""
+
+import asyncio
+import re
+from contextlib import suppress
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+from nats.js import api
+from nats.js.errors import APIError, NotFoundError
+
+from ...events.errors import BadInput, ListAgain
+from ..feed.cursor import OLDEST, Cursor
+from ..feed.reading import Feed, list_again
+from .outages import ask
+
+
+class Mark(Struct):
+    """The subscription began `after` a cursor, at the stream sequence `start`. Up to `handled`, it is done."""
+
+    after: Cursor
+    start: int
+    handled: int
+    redeliver_after: float
+
+
+class Durable:
+    mark: Mark
+
+    def __init__(self, feed: Feed, name: str, view: str | None) -> None:
+        if not re.fullmatch("[A-Za-z0-9_-]{1,64}", name):
+            raise BadInput(f"{name[:80]!r} cannot name a subscription: use up to 64 letters, digits, - and _")
+        self.feed, self.name = feed, name
+        self._js, self._stream = feed.log.js, feed.lane.stream
+        self._subject = feed.lane.subject(view) if view else None
+
+    async def join(self, after: str | None, redeliver_after: float) -> None:
+        """Makes it if it is new. One that has lost changes is begun anew only from a cursor."""
+        if not redeliver_after > 0:
+            raise BadInput("redeliver_after must be a number of seconds above 0")
+        while not await ask(self.feed.log, partial(self._join, after, redeliver_after), patience=None):
+            after = after or OLDEST
+            await asyncio.sleep(0.25)
+
+    async def _join(self, after: str | None, redeliver_after: float) -> bool:
+        """False while no projector has begun the feed."""
+        if found := await self._load():
+            self.mark = found[0]
+            try:
+                await self.check(idle=True)
+                return True
+            except ListAgain:
+                if after in (None, OLDEST):
+                    raise
+        place = await self.feed.locate(after)
+        if place is None:
+            return False
+        if found:
+            with suppress(NotFoundError):
+                await self._js.delete_consumer(self._stream, self.name)
+        start, passed = place
+        self.mark = Mark(passed, start, start - 1, redeliver_after)
+        try:
+            await self._store()
+        except APIError as error:
+            if not await self._load():
+                raise BadInput(
+                    f"NATS cannot make the subscription {self.name}: {error.description}"
+                ) from error
+            return await self._join(after, redeliver_after)  # Another worker was first.
+        return True
+
+    async def check(self, idle: bool = False) -> None:
+        """Raises ListAgain if a change may be lost. When `idle`, it takes the time to bring the mark up to date."""
+        end, newest = await self.feed.last() if idle else (0, None)
+        self.check_generation(newest or self.mark.after)
+        found = await self._load()
+        if found is None or _origin(found[0]) != _origin(self.mark):
+            raise list_again(f"the subscription {self.name} was removed or begun anew")
+        self.mark, done = found
+        if idle and self._subject and await self._last_of(self._subject) <= done:
+            done = max(done, end)  # All the rest belongs to other views.
+        # Read last, so that it vouches for `done`.
+        first, _ = await self.feed.span()
+        margin = self.mark.handled + 1 - first
+        if margin < 0:
+            await self._check_loss(first)
+        elif done - self.mark.handled > (0 if idle else margin // 8):
+            self.mark.handled = done
+            with suppress(APIError):  # It was begun anew meanwhile, which the next check reports.
+                await self._store()
+
+    def check_generation(self, cursor: Cursor) -> None:
+        if cursor.generation != self.mark.after.generation:
+            raise list_again(f"the feed was rebuilt under the subscription {self.name}")
+
+    async def _check_loss(self, first: int) -> None:
+        """Another worker may just have advanced the mark."""
+        self.check_generation((await self.feed.last())[1] or self.mark.after)
+        found = await self._load()
+        if found is None or _origin(found[0]) != _origin(self.mark) or found[0].handled + 1 < first:
+            raise list_again(f"the feed dropped changes that the subscription {self.name} had not handled")
+
+    async def _last_of(self, subject: str) -> int:
+        try:
+            return (await self._js.get_last_msg(self._stream, subject)).seq or 0
+        except NotFoundError:
+            return 0
+
+    async def _load(self) -> tuple[Mark, int] | None:
+        """The mark, and the stream sequence up to which NATS counts everything as acknowledged."""
+        try:
+            info = await self._js.consumer_info(self._stream, self.name)
+        except NotFoundError:
+            return None
+        try:
+            mark = msgspec.json.decode(info.config.description or "", type=Mark)
+        except msgspec.DecodeError:
+            raise BadInput(f"another program's consumer is named {self.name}: choose another name") from None
+        if (info.config.filter_subject or None) != self._subject:
+            raise BadInput(f"the subscription {self.name} follows another view: choose another name")
+        return mark, max(mark.handled, info.ack_floor.stream_seq if info.ack_floor else 0)
+
+    async def _store(self) -> None:
+        config = api.ConsumerConfig(
+            durable_name=self.name,
+            description=msgspec.json.encode(self.mark).decode(),
+            deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
+            opt_start_seq=self.mark.start,
+            filter_subject=self._subject,
+            ack_policy=api.AckPolicy.EXPLICIT,
+            ack_wait=self.mark.redeliver_after,
+        )
+        await self._js.add_consumer(self._stream, config)
+
+
+def _origin(mark: Mark) -> tuple[str, int]:
+    return mark.after.generation, mark.start

@@ -1,0 +1,35 @@
+"""Following a feed that may have stopped: silence from a failed projection must not pass for calm."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+from ...events.errors import ProjectionFailed
+from ..connection import AWAY
+from ..feed.board import read_progress
+from ..feed.entries import Entry
+from ..feed.lane import BUILT_IN
+from ..feed.reading import Feed
+
+
+async def failure_of(feed: Feed) -> ProjectionFailed | None:
+    """Why the projector stopped a custom view, if it did."""
+    if feed.lane.name != BUILT_IN:
+        with suppress(*AWAY):
+            progress = await read_progress(feed.log, feed.lane)
+            if progress and progress.failure:
+                return ProjectionFailed(progress.failure)
+    return None
+
+
+async def follow(feed: Feed, after: str | None) -> AsyncGenerator[list[Entry], None]:
+    """As `Feed.read`, but a stopped feed ends in ProjectionFailed, after its last change."""
+    async with aclosing(feed.read(after)) as batches:
+        async for batch in batches:
+            if batch:
+                after = str(batch[-1].cursor)
+                yield batch
+            elif failure := await failure_of(feed):
+                async with aclosing(feed.read(after, follow=False)) as rest:
+                    async for last in rest:
+                        yield last
+                raise failure

@@ -1,0 +1,32 @@
+"""A program catches errors inside its `connect` block, so NATS's own become schedlog's at each call."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+from nats.js.errors import APIError
+
+from ...events.errors import BadInput, Unreachable
+from ..connection import AWAY, PATIENCE_SECONDS, patiently
+from ..log.base import Log
+from ..log.stream import StreamLog
+
+T = TypeVar("T")
+
+
+@contextmanager
+def own_errors() -> Iterator[None]:
+    try:
+        yield
+    except AWAY as error:
+        if isinstance(error, APIError) and error.code == 400:
+            raise BadInput(f"NATS refuses: {error.description}") from error
+        raise Unreachable(f"NATS does not answer: {str(error) or 'the request timed out'}") from error
+
+
+async def ask(log: Log, request: Callable[[], Awaitable[T]], patience: float | None = PATIENCE_SECONDS) -> T:
+    """Repeats the request through an outage. It must be safe to repeat."""
+    if not isinstance(log, StreamLog):
+        return await request()
+    with own_errors():
+        return await patiently(log.client, request, patience)

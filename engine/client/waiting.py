@@ -1,0 +1,53 @@
+"""Waiting for a state. It folds the log itself, so no rebuild or expiry of the feed can hide a brief one."""
+
+from contextlib import aclosing
+
+from ...events.errors import BadInput, NotFound, suggest
+from ...projections.change import Item
+from ...projections.fold import Fold
+from ...projections.view import Projection, View
+from ..filters import Filter
+from ..log.base import Log
+from ..log.stream import StreamLog
+from ..replay import fold_log
+
+
+async def wait_for_state(log: Log, projection: Projection, key: str, states: list[str], present: int) -> Item:
+    """The item at the first record, from `present` on, that leaves it in one of the states."""
+    _check_states(projection, states)
+    wanted = [Filter(state=state) for state in states]
+    # A summary costs the same however many pods the item has.
+    look = projection.summary if isinstance(projection, View) else projection.view
+
+    def reached() -> Item | None:
+        item = look(key)
+        if item is None or not any(one.accepts(projection.name, {"key": key, **item}) for one in wanted):
+            return None
+        return {"key": key, **(projection.view(key) or {})}
+
+    fold = Fold([projection], reporting=False)
+    verifier = await fold_log(log, fold, present)
+    if found := reached():
+        return found
+    if isinstance(log, StreamLog):
+        async with aclosing(log.follow(present + 1)) as batches:
+            async for batch in batches:
+                for record in verifier.records(batch):
+                    fold.apply(record)
+                    if found := reached():
+                        return found
+    raise NotFound(f"{key} is not {' or '.join(states)} in {projection.name} where the file ends")
+
+
+def _check_states(projection: Projection, states: list[str]) -> None:
+    """A mistyped state would be awaited for ever."""
+    if not states:
+        raise BadInput("name at least one state to wait for")
+    if not isinstance(projection, View):
+        return
+    if not projection.lifecycles:
+        raise BadInput(f"the items of {projection.name} have no state to wait for")
+    known = next(iter(projection.lifecycles.values())).states
+    for state in states:
+        if state.lower() not in map(str.lower, known):
+            raise BadInput(f"{projection.name} has no state named {state[:80]}.{suggest(state, known)}")
