@@ -17,7 +17,7 @@ from .kv_bucket import MARKER_SECONDS, Bucket, kv_key
 ROUND_SECONDS = 0.1
 IN_FLIGHT = 32
 SMALL_BYTES = 4096  # An item up to this size is written in the next round.
-BYTES_PER_CHANGE = 256  # What each change earns toward rewriting a larger one.
+BYTES_PER_CHANGE = 64  # What each change earns toward rewriting a larger one.
 QUIET_BYTES_PER_SECOND = 100_000  # The larger an item, the longer the silence that counts as quiet.
 OVERDUE_SECONDS = 30.0
 
