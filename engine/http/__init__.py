@@ -1,0 +1,1 @@
+"""The HTTP API: views, the change feed and metrics."""

@@ -1,0 +1,39 @@
+"""Every failure as a status and `{"error": message}`."""
+
+import logging
+
+import msgspec
+from litestar import Response
+from litestar.exceptions import HTTPException
+
+from ...events.errors import BadInput, ListAgain, NotFound, SchedlogError
+from ..connection import AWAY
+
+_STATUS = {BadInput: 400, NotFound: 404, ListAgain: 410}
+
+logger = logging.getLogger("schedlog")
+
+
+class Problem(msgspec.Struct):
+    error: str
+
+
+def problem(message: str) -> bytes:
+    return msgspec.json.encode(Problem(message.encode(errors="backslashreplace").decode()))
+
+
+def explain(error: Exception) -> tuple[int, str]:
+    if isinstance(error, SchedlogError):
+        return next((status for kind, status in _STATUS.items() if isinstance(error, kind)), 503), str(error)
+    if isinstance(error, HTTPException) and error.status_code < 500:
+        causes = [f"{c['key']}: {c['message']}" for c in error.extra] if isinstance(error.extra, list) else []
+        return error.status_code, "; ".join(causes) or error.detail
+    if isinstance(error, AWAY):
+        return 503, f"NATS does not answer: {str(error) or 'timeout'}"
+    logger.error("a request failed", exc_info=error)
+    return 500, "the request failed: see the server's log"
+
+
+def error_response(_: object, error: Exception) -> Response[bytes]:
+    status, message = explain(error)
+    return Response(problem(message), status_code=status, media_type="application/json")

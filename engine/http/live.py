@@ -1,0 +1,92 @@
+"""A fold that follows its log, so that asking for the present costs no replay."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+
+from ...events.chain import Tip
+from ...events.errors import BrokenChain, ProjectionFailed, Unreachable
+from ...events.record import COVERAGE_RECORDS
+from ...projections.coverage import Coverage
+from ...projections.fold import Fold
+from ..connection import PATIENCE_SECONDS
+from ..log.base import Log
+from ..log.stream import StreamLog
+from ..replay import fold_log
+
+# A failure that the log itself causes would come again, so not every request pays for a replay.
+_RETRY_SECONDS = 60
+
+
+class Live:
+    """`fold` and `tip` may be read only inside `current`."""
+
+    fold: Fold
+
+    def __init__(self, log: Log, new_fold: Callable[[], Fold]) -> None:
+        self._log, self._new_fold = log, new_fold
+        self.task: asyncio.Task[None] | None = None
+        self.tip = Tip()
+        self._coverage: Coverage | None = None
+        self._moved = asyncio.Condition()
+        self._loaded = False
+        self._failure: Exception | None = None
+        self._retry_at = 0.0
+
+    @asynccontextmanager
+    async def current(self) -> AsyncIterator["Live"]:
+        """Catches up with the log's present end, and holds the fold still for the length of the block."""
+        end = await self._log.last_seq()
+        if self.task is None or (self._failure and time.monotonic() >= self._retry_at):
+            self._loaded, self._failure, self._coverage = False, None, None
+            self.task = asyncio.create_task(self._run(end))
+        async with self._moved:
+            while not (self._failure or (self._loaded and self.tip.seq >= end)):
+                try:
+                    async with asyncio.timeout(PATIENCE_SECONDS if self._loaded else None):
+                        await self._moved.wait()
+                except TimeoutError:
+                    raise Unreachable(f"NATS stopped delivering the log of {self._log.cluster}") from None
+            if self._failure:
+                raise self._failure.with_traceback(None)
+            yield self
+
+    async def coverage(self) -> Coverage:
+        if self._coverage is None:
+            self._coverage = await self._log.coverage()
+        return self._coverage
+
+    async def _run(self, end: int) -> None:
+        failure: Exception | None = Unreachable(f"the log of {self._log.cluster} was closed: ask again")
+        try:
+            await self._follow(end)
+            failure = None
+        except Exception as error:
+            failure = error
+            lasting = isinstance(error, BrokenChain | ProjectionFailed)
+            self._retry_at = time.monotonic() + _RETRY_SECONDS * lasting
+        finally:
+            async with self._moved:
+                self._failure = failure
+                self._moved.notify_all()
+
+    async def _follow(self, end: int) -> None:
+        fold = self._new_fold()
+        verifier = await fold_log(self._log, fold, end)
+        async with self._moved:
+            self.fold, self.tip, self._loaded = fold, verifier.tip, True
+            self._moved.notify_all()
+        if not isinstance(self._log, StreamLog):
+            return
+        async with aclosing(self._log.follow(verifier.tip.seq + 1)) as batches:
+            async for batch in batches:
+                async with self._moved:
+                    self._loaded = False  # A batch that fails leaves the fold half changed.
+                    for record in verifier.records(batch):
+                        fold.apply(record)
+                        if record.type in COVERAGE_RECORDS:
+                            self._coverage = None
+                    self.tip, self._loaded = verifier.tip, True
+                    self._moved.notify_all()
+                await asyncio.sleep(0)

@@ -1,0 +1,148 @@
+"""The clusters' metrics, worked out at each scrape. No label takes its values from a cluster unbounded."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Awaitable
+from contextlib import suppress
+from itertools import accumulate
+
+from prometheus_client import Metric
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
+
+from ...events.errors import SchedlogError
+from ...events.times import seconds_between
+from ...projections.view import View
+from ..connection import AWAY
+from ..feed.board import read_progress
+from ..log.base import Log
+from ..log.stream import StreamLog
+from ..moments import now
+from .pages import in_turns
+from .site import Cluster, Site
+from .waits import BOUNDS, WAITING
+
+MOST_QUEUES = 200
+OTHER = "other"
+_SCRAPE_SECONDS = 8  # Prometheus gives up after 10 by default.
+_GAUGES = {
+    "queue_depth": ("Items that wait in a queue.", "cluster", "view", "queue"),
+    "jobs": ("Items by phase.", "cluster", "view", "phase"),
+    "projector_lag_records": ("Records whose changes are not published yet.", "cluster", "lane"),
+    "projector_lag_seconds": ("Log time from the projector's record to the last.", "cluster", "lane"),
+    "log_records": ("Records in the log.", "cluster"),
+    "log_bytes": ("The stored size of the log.", "cluster"),
+    "log_age_seconds": ("The age of the last record.", "cluster"),
+    "log_open_gaps": ("Watches that are not being recorded.", "cluster"),
+    "storage_used_bytes": ("The file storage that the NATS account uses.",),
+    "storage_limit_bytes": ("The file storage that the NATS account may use.",),
+    "scrape_complete": ("0 when some metrics are left out, as NATS is away or a log is still being read.",),
+}
+
+
+class Scrape:
+    """A Prometheus collector for one scrape."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._complete = True
+        self._gauges = {
+            name: GaugeMetricFamily(f"schedlog_{name}", text, labels=labels)
+            for name, (text, *labels) in _GAUGES.items()
+        }
+        self._waits = HistogramMetricFamily(
+            "schedlog_wait_seconds", "Waits that ended in running, in log time.", labels=["cluster", "view"]
+        )
+
+    def collect(self) -> list[Metric]:
+        return [*self._gauges.values(), self._waits]
+
+    async def gather(self) -> None:
+        self._deadline = asyncio.get_running_loop().time() + _SCRAPE_SECONDS
+        await self._each(self._clusters(), self._storage())
+        self._set("scrape_complete", self._complete)
+
+    async def _each(self, *parts: Awaitable[None]) -> None:
+        """A part that fails or is late costs only its own metrics."""
+
+        async def attempt(part: Awaitable[None]) -> bool:
+            with suppress(SchedlogError, *AWAY):
+                async with asyncio.timeout_at(self._deadline):
+                    await part
+                    return True
+            return False
+
+        if not all(await asyncio.gather(*map(attempt, parts))):
+            self._complete = False
+
+    def _set(self, name: str, value: float, *labels: str) -> None:
+        self._gauges[name].add_metric(labels, value)
+
+    async def _clusters(self) -> None:
+        await self._each(*map(self._cluster, await self._site.logs.names()))
+
+    async def _cluster(self, name: str) -> None:
+        cluster = await self._site.cluster(name)
+        await self._each(self._log(cluster), self._views(cluster), self._histograms(cluster))
+
+    async def _storage(self) -> None:
+        if not isinstance(source := self._site.logs.source, Log):
+            account = await source.jetstream().account_info()
+            self._set("storage_used_bytes", account.storage)
+            if account.limits.max_storage > 0:
+                self._set("storage_limit_bytes", account.limits.max_storage)
+
+    async def _log(self, cluster: Cluster) -> None:
+        log, name = cluster.log, cluster.log.cluster
+        tip = await log.tip()
+        self._set("log_records", tip.seq, name)
+        self._set("log_bytes", await log.size(), name)
+        if tip.seq:
+            self._set("log_age_seconds", max(seconds_between(tip.time, now()), 0), name)
+        if not isinstance(log, StreamLog):
+            return
+        for lane in map(cluster.lane, (None, *cluster.catalog.custom)):
+            progress = await read_progress(log, lane)
+            behind = max(tip.seq - (progress.seq if progress else 0), 0)
+            self._set("projector_lag_records", behind, name, lane.name)
+            if progress and progress.seq:
+                seconds = max(seconds_between(progress.time, tip.time), 0)
+                self._set("projector_lag_seconds", seconds, name, lane.name)
+
+    async def _views(self, cluster: Cluster) -> None:
+        async with cluster.live(cluster.lane(None)).current() as live:
+            self._set("log_open_gaps", len((await live.coverage()).open), cluster.log.cluster)
+            for name in WAITING:
+                view = live.fold.projections[name]
+                assert isinstance(view, View)
+                await self._count(cluster.log.cluster, view)
+
+    async def _count(self, cluster: str, view: View) -> None:
+        field, lifecycle = next(iter(view.lifecycles.items()))
+        phases: Counter[str] = Counter()
+        depths: Counter[str] = Counter()
+        async for key in in_turns(view.keys()):
+            if item := view.summary(key):
+                phases[item[field] if item[field] in lifecycle.states else OTHER] += 1
+                depths[_queue(view.name, key, item["queue"])] += item[field] in WAITING[view.name]
+        for phase in (*lifecycle.states, OTHER) if phases else ():
+            self._set("jobs", phases[phase], cluster, view.name, phase)
+        # By name, not by depth, so that the set of series stays the same from one scrape to the next.
+        for queue in sorted(depths.keys() - {OTHER})[MOST_QUEUES:]:
+            depths[OTHER] += depths.pop(queue)
+        for queue, depth in sorted(depths.items()):
+            self._set("queue_depth", depth, cluster, view.name, queue)
+
+    async def _histograms(self, cluster: Cluster) -> None:
+        async with cluster.waits.current() as live:
+            for name in live.fold.projections:
+                [item] = live.fold.items(name)
+                bounds = (*(str(float(bound)) for bound in BOUNDS), "+Inf")
+                buckets = list(zip(bounds, accumulate(item["counts"]), strict=True))
+                self._waits.add_metric([cluster.log.cluster, item["key"]], buckets, item["seconds"])
+
+
+def _queue(view: str, key: str, queue: str | None) -> str:
+    """A LocalQueue's name means something only with its namespace."""
+    if queue and view == "workloads":
+        queue = f"{key.partition('/')[0]}/{queue}"
+    return (queue or OTHER)[:320]

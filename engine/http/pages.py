@@ -1,0 +1,109 @@
+"""A view at one moment, encoded once and cut into pages."""
+
+import asyncio
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import AsyncIterator, Iterable
+from time import monotonic
+from typing import Annotated, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Meta, Raw, Struct
+
+from ...events.chain import Tip
+from ...events.errors import BadInput, NotFound
+from ...events.times import normal_time
+from ...projections.coverage import Coverage
+from ...projections.fold import Fold
+from ...projections.view import Projection
+from ..catalog import Catalog
+from ..filters import Filter
+from ..log.base import Log
+from ..moments import Moment
+from ..replay import doubts, fold_log, time_of
+
+_KEPT_BYTES = 64 * 2**20
+_KEPT_TABLES = 32
+_TURN_SECONDS = 0.005
+
+T = TypeVar("T")
+
+
+class Query(NamedTuple):
+    view: str
+    filter: Filter = Filter()
+    key: str | None = None
+
+
+class Table(Struct):
+    """All that a query matches. `time` is that of the moment's record."""
+
+    moment: Moment
+    time: str | None
+    notes: list[str]
+    keys: list[str]
+    items: list[Raw]
+
+
+async def in_turns(things: Iterable[T]) -> AsyncIterator[T]:
+    """For a long loop that must let the event loop run."""
+    began = monotonic()
+    for thing in things:
+        yield thing
+        if monotonic() - began > _TURN_SECONDS:
+            await asyncio.sleep(0)
+            began = monotonic()
+
+
+async def tabulate(
+    projection: Projection, query: Query, moment: Moment, tip: Tip, coverage: Coverage, end: Tip
+) -> Table:
+    table = Table(moment, time_of(tip), doubts(coverage, projection.kinds, moment, end), [], [])
+    async for key in in_turns(sorted(projection.keys()) if query.key is None else [query.key]):
+        found = projection.view(key)
+        if found is not None and query.filter.accepts(query.view, item := {"key": key, **found}):
+            table.keys.append(key)
+            table.items.append(Raw(msgspec.json.encode(item)))
+    if query.key is not None and not table.keys:
+        doubt = f" The log is incomplete there: {table.notes[0]}." if table.notes else ""
+        raise NotFound(f"{query.view} has no {query.key} at record {moment.seq}.{doubt}")
+    return table
+
+
+async def replay_table(log: Log, projections: tuple[str, ...], query: Query, moment: Moment) -> Table:
+    """Runs in a worker."""
+    if moment.seq > await log.last_seq():
+        raise BadInput(f"the log of {log.cluster} has no record {moment.seq}")
+    projection = Catalog(projections).new(query.view)
+    tip = (await fold_log(log, Fold([projection], reporting=False), moment.seq)).tip
+    return await tabulate(projection, query, moment, tip, await log.coverage(), await log.tip())
+
+
+def page_token(moment: Moment, key: str) -> str:
+    return urlsafe_b64encode(msgspec.json.encode((moment.seq, moment.time, key))).decode().rstrip("=")
+
+
+def parse_page_token(token: str) -> tuple[Moment, str]:
+    try:
+        seq, time, key = msgspec.json.decode(
+            urlsafe_b64decode(token + "=="), type=tuple[Annotated[int, Meta(ge=0)], str, str]
+        )
+        return Moment(seq, normal_time(time)), key
+    except (ValueError, msgspec.DecodeError):
+        raise BadInput("`after` must be the `next` of the page before") from None
+
+
+class Tables:
+    """The latest tables with pages left to fetch, so that a further page needs no replay."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[Query, Moment], tuple[Table, int]] = {}
+
+    def get(self, query: Query, moment: Moment) -> Table | None:
+        kept = self._kept.get((query, moment))
+        return kept[0] if kept else None
+
+    def keep(self, query: Query, table: Table) -> None:
+        kept, key = self._kept, (query, table.moment)
+        kept[key] = kept.pop(key) if key in kept else (table, sum(map(len, table.items)))
+        while len(kept) > 1 and (len(kept) > _KEPT_TABLES or sum(n for _, n in kept.values()) > _KEPT_BYTES):
+            del kept[next(iter(kept))]

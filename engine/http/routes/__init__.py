@@ -1,0 +1,20 @@
+"""The routes. A handler may ask for `site: TheSite`, and under a cluster's path for `opened: Opened`."""
+
+from litestar import Router
+from litestar.di import Provide
+
+from . import changes, service, views
+from .common import open_cluster, the_site
+
+_CLUSTER = Router(
+    "/api/v1/clusters/{cluster:str}",
+    route_handlers=[*views.ROUTES, *changes.ROUTES],
+    dependencies={"opened": Provide(open_cluster)},
+)
+ROUTES = [
+    Router(
+        "/",
+        route_handlers=[_CLUSTER, *service.ROUTES],
+        dependencies={"site": Provide(the_site)},
+    )
+]

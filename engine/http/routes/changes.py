@@ -1,0 +1,120 @@
+"""The change feed as server-sent events."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from time import monotonic
+from typing import Annotated
+
+from litestar import get
+from litestar.openapi import ResponseSpec
+from litestar.params import HeaderParameter, QueryParameter
+from litestar.types import ASGIApp, Receive, Scope, Send
+
+from ....events.errors import ListAgain, Unreachable
+from ...feed.cursor import OLDEST
+from ...feed.entries import FeedChange
+from ...feed.lane import Lane
+from ...feed.reading import derive
+from ..errors import explain, problem
+from ..fanout import Batch
+from ..site import Cluster
+from .common import Opened, TheSite, problems
+
+KEEP_ALIVE_SECONDS = 10.0
+MOST_SUBSCRIBERS = 1000
+MOST_FILE_SUBSCRIBERS = 100  # Each of these may replay the file.
+_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
+_EVENTS = ResponseSpec(
+    FeedChange, media_type="text/event-stream", description="An event per change.", generate_examples=False
+)
+
+
+@get("/changes", responses={200: _EVENTS} | problems(410))
+async def follow_changes(
+    site: TheSite,
+    opened: Opened,
+    view: Annotated[str | None, QueryParameter(description="All built-in views if not given.")] = None,
+    after: Annotated[str | None, QueryParameter(description="A cursor, or 0 for the oldest change.")] = None,
+    last_event_id: Annotated[str | None, HeaderParameter(name="Last-Event-ID")] = None,
+) -> ASGIApp:
+    """Changes after a cursor, or from now on. Each event's id is its cursor."""
+    lane = opened.lane(view or None)
+    known = last_event_id or after
+    start = known or await _end(opened, lane)
+    fanout = opened.fanout(lane)
+
+    async def respond(scope: Scope, receive: Receive, send: Send) -> None:
+        if site.subscribers >= (MOST_SUBSCRIBERS if fanout else MOST_FILE_SUBSCRIBERS):
+            raise Unreachable("the server has too many subscribers: try again later")
+        site.subscribers += 1
+        try:
+            async with aclosing(fanout.follow(start) if fanout else _derived(opened, lane, start)) as source:
+                first = await anext(
+                    source
+                )  # A cursor that is refused raises here, before the status is sent.
+                await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+                stream = _Stream(send, view or None, start, told=known)
+                await stream.run(first, source)
+        finally:
+            site.subscribers -= 1
+
+    return respond
+
+
+async def _end(cluster: Cluster, lane: Lane) -> str:
+    if fanout := cluster.fanout(lane):
+        return str((await fanout.feed.last())[1] or OLDEST)
+    return str(await cluster.cursor(lane, await cluster.log.last_seq()))
+
+
+async def _derived(cluster: Cluster, lane: Lane, after: str) -> AsyncGenerator[list[Batch], None]:
+    """A file's changes. The stream then stays open, since a browser would only connect again."""
+    if after != await _end(cluster, lane):
+        async with aclosing(derive(cluster.log, lane.new_fold(cluster.catalog), after)) as batches:
+            async for entries in batches:
+                yield [Batch(entries)] if entries else []
+    while True:
+        yield []
+        await asyncio.sleep(KEEP_ALIVE_SECONDS)
+
+
+class _Stream:
+    """`passed` is the subscriber's place in the feed, and `told` the latest place that it surely knows."""
+
+    def __init__(self, send: Send, view: str | None, passed: str, told: str | None) -> None:
+        self._send, self._view, self._passed, self._told = send, view, passed, told
+        self._written_at = 0.0
+
+    async def run(self, first: list[Batch], rest: AsyncGenerator[list[Batch], None]) -> None:
+        try:
+            await self._keep_alive()
+            await self._deliver(first)
+            async for batches in rest:
+                await self._deliver(batches)
+        except Exception as error:
+            name = b"list-again" if isinstance(error, ListAgain) else b"failure"
+            await self._write(b"event: %b\ndata: %b\n\n" % (name, problem(explain(error)[1])), more=False)
+
+    async def _deliver(self, batches: list[Batch]) -> None:
+        if batches:
+            self._passed = str(batches[-1].entries[-1].cursor)
+        if events := b"".join(batch.events(self._view) for batch in batches):
+            await self._write(events)
+            if self._view in (None, batches[-1].entries[-1].view):
+                self._told = self._passed
+        elif monotonic() - self._written_at >= KEEP_ALIVE_SECONDS:
+            await self._keep_alive()
+
+    async def _keep_alive(self) -> None:
+        """An id without data is no event, but a client resumes from it: so a quiet view's cursor stays fresh."""
+        place = "" if self._told == self._passed else f"id: {self._passed}\n"
+        self._told = self._passed
+        await self._write(f": keep-alive\n{place}\n".encode())
+
+    async def _write(self, body: bytes, more: bool = True) -> None:
+        await self._send({"type": "http.response.body", "body": body, "more_body": more})
+        self._written_at = monotonic()
+
+
+ROUTES = [follow_changes]

@@ -1,0 +1,45 @@
+"""The parameters and responses that routes share."""
+
+from typing import Annotated, Any
+
+from litestar import Response
+from litestar.datastructures import State
+from litestar.di import NamedDependency
+from litestar.openapi import ResponseSpec
+from litestar.params import FromPath, QueryParameter
+
+from ..errors import Problem
+from ..site import Cluster, Site
+
+TheSite = NamedDependency[Site]
+Opened = NamedDependency[Cluster]
+At = Annotated[str | None, QueryParameter(description="A sequence number, an RFC 3339 time, or 90m (ago).")]
+
+_MEANINGS = {
+    400: "A parameter is wrong.",
+    404: "There is no such cluster, view or key.",
+    410: "The cursor is expired or of another generation: list again.",
+    503: "NATS is away, the server is overloaded, or the log or a projection is broken.",
+}
+
+
+def problems(*more: int) -> dict[int, ResponseSpec]:
+    """A route's errors, for the OpenAPI document."""
+    return {
+        status: ResponseSpec(Problem, description=_MEANINGS[status], generate_examples=False)
+        for status in (400, 404, 503, *more)
+    }
+
+
+def json_response(data: bytes) -> Response[Any]:
+    """For JSON that is encoded already, such as a worker's."""
+    return Response(data, media_type="application/json")
+
+
+async def the_site(state: State) -> Site:
+    site: Site = state.site
+    return site
+
+
+async def open_cluster(site: TheSite, cluster: FromPath[str]) -> Cluster:
+    return await site.cluster(cluster)

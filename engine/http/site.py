@@ -1,0 +1,88 @@
+"""What routes share: the clusters, with their live folds and feeds, and the workers."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+from ...events.errors import NotFound, suggest
+from ...projections.fold import Fold
+from ..catalog import Catalog
+from ..feed.cursor import Cursor, generation_name
+from ..feed.lane import Lane
+from ..feed.reading import Feed
+from ..log.base import Log
+from ..log.stream import StreamLog
+from ..target import Target
+from ..tasks import stop
+from .fanout import Fanout
+from .live import Live
+from .logs import Logs
+from .pages import Tables
+from .waits import waits_fold
+from .workers import Workers
+
+
+class Cluster:
+    """One log. Its folds and feed readers start when they are first needed."""
+
+    def __init__(self, target: Target, log: Log, catalog: Catalog, created: object) -> None:
+        self.target, self.log, self.catalog, self.created = target, log, catalog, created
+        self.tables = Tables()
+        self.waits = Live(log, waits_fold)
+        self._lives: dict[Lane, Live] = {}
+        self._fanouts: dict[Lane, Fanout] = {}
+
+    def lane(self, view: str | None) -> Lane:
+        if view is not None and view not in self.catalog.names:
+            raise NotFound(f"there is no view named {view[:80]}.{suggest(view[:80], self.catalog.names)}")
+        return Lane.of(self.log.cluster, view)
+
+    def live(self, lane: Lane) -> Live:
+        if lane not in self._lives:
+            self._lives[lane] = Live(self.log, partial(self._quiet_fold, lane))
+        return self._lives[lane]
+
+    def fanout(self, lane: Lane) -> Fanout | None:
+        """None for a file, which has no feed."""
+        if lane not in self._fanouts and isinstance(self.log, StreamLog):
+            self._fanouts[lane] = Fanout(Feed(self.log, lane))
+        return self._fanouts.get(lane)
+
+    async def cursor(self, lane: Lane, seq: int) -> str | None:
+        """Where to follow from, given the lane's views at this record."""
+        versions = self._quiet_fold(lane).versions()
+        if isinstance(self.log, StreamLog):
+            return await Feed(self.log, lane).listing_cursor(versions, seq)
+        return str(Cursor.after(generation_name(1, versions), seq))
+
+    def _quiet_fold(self, lane: Lane) -> Fold:
+        return lane.new_fold(self.catalog, reporting=False)
+
+    async def aclose(self) -> None:
+        await stop(*(live.task for live in (self.waits, *self._lives.values()) if live.task))
+
+
+class Site:
+    def __init__(self, target: Target, logs: Logs, catalog: Catalog, ready: Callable[[], bool]) -> None:
+        self.target, self.logs, self.catalog, self.ready = target, logs, catalog, ready
+        self.workers = Workers(target)
+        self.subscribers = 0
+        self._clusters: dict[str, Cluster] = {}
+
+    async def cluster(self, name: str) -> Cluster:
+        """Raises NotFound. A log that was deleted and made anew shares nothing with the old one."""
+        target = replace(self.target, cluster=name)
+        log = await self.logs.open(name)
+        created = (await log.info()).created if isinstance(log, StreamLog) else None
+        known = self._clusters.get(name)
+        if known and known.created == created:
+            return known
+        cluster = self._clusters[name] = Cluster(target, log, self.catalog, created)
+        if known:
+            await known.aclose()
+        return cluster
+
+    async def aclose(self) -> None:
+        await self.workers.aclose()
+        for cluster in list(self._clusters.values()):
+            await cluster.aclose()
