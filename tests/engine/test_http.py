@@ -1,0 +1,387 @@
+import asyncio
+import json
+import logging
+import os
+import re
+import socket
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import aiohttp
+import msgspec
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from schedlog.engine.catalog import Catalog
+from schedlog.engine.feed.lane import Lane
+from schedlog.engine.feed.projector import project
+from schedlog.engine.feed.reading import derive
+from schedlog.engine.http import fanout, listening, metrics, workers
+from schedlog.engine.http.routes import changes
+from schedlog.engine.http.server import serve
+from schedlog.engine.importing import import_files
+from schedlog.engine.opening import open_log
+from schedlog.engine.replay import get
+from schedlog.engine.target import Target
+from schedlog.engine.tasks import stop
+from schedlog.events.builders import JobBuilder
+from schedlog.events.errors import BadInput, BrokenChain, Unreachable
+from schedlog.events.redact import Redactor
+from support.logs import eventually, export_file, minute, saved_file, stream_log
+from support.recordings import lines, recording
+from support.servers import Daemon, wait_until
+
+LINES = lines("volcano-a")
+FILE = Target(file=str(recording("volcano-a")))
+DEFAULT = "/api/v1/clusters/default"
+OWN = """
+import asyncio, os, time
+from pathlib import Path
+from schedlog.events.errors import BrokenChain
+
+class Failing:
+    name, version, kinds = "failing", 1, ("batch.volcano.sh/Job",)
+    keys = view = snapshot = restore = None
+    def apply(self, record):
+        raise KeyError("oops")
+
+class Stuck(Failing):
+    name = "stuck"
+    def apply(self, record):
+        Path(__file__).with_name("pid").write_text(str(os.getpid()))
+        time.sleep(100)
+
+async def who(log, seconds):
+    await asyncio.sleep(seconds)
+    return os.getpid()
+
+async def broken(log):
+    raise BrokenChain(7, "it is bent")
+"""
+
+
+@pytest.fixture
+def own(tmp_path, monkeypatch):
+    (tmp_path / "own_http.py").write_text(OWN)
+    monkeypatch.syspath_prepend(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def serving(caplog):
+    caplog.set_level(logging.INFO, "schedlog")
+
+    @asynccontextmanager
+    async def started(target, token=None, **options):
+        task = asyncio.create_task(serve(target, "127.0.0.1:0", token, **options))
+        try:
+            [url] = await eventually(
+                lambda: task.result() if task.done() else [r.url for r in caplog.records if hasattr(r, "url")]
+            )
+            async with aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0)) as http:
+                yield Api(http, url, task)
+        finally:
+            await stop(task)
+        assert [r.getMessage() for r in caplog.records if r.levelno >= logging.ERROR] == []
+
+    return started
+
+
+class Api:
+    def __init__(self, http, url, task):
+        self.http, self.url, self.task = http, url, task
+
+    async def get(self, path, status=200, headers=None, **params):
+        async with self.http.get(path, params=params, headers=headers) as response:
+            assert response.status == status, await response.text()
+            return await (response.json() if "json" in response.content_type else response.text())
+
+    async def metrics(self, **labels):
+        return {
+            (
+                sample.name,
+                *(value for name, value in sorted(sample.labels.items()) if name not in labels),
+            ): sample.value
+            for family in text_string_to_metric_families(await self.get("/metrics"))
+            for sample in family.samples
+            if all(sample.labels.get(name, value) == value for name, value in labels.items())
+        }
+
+
+@pytest.fixture
+async def log(nats_url, cluster, tmp_path):
+    async with stream_log(nats_url, cluster) as opened:
+        await append(opened, tmp_path, LINES[:400])
+        yield opened
+
+
+async def append(log, folder, events):
+    await import_files(log, [str(saved_file(folder / "events", events))], Redactor())
+
+
+@asynccontextmanager
+async def projecting(log, **options):
+    task = asyncio.create_task(project(log, Catalog(), **options))
+    try:
+        yield
+    finally:
+        await stop(task)
+
+
+async def expected(log, after=None, view=None):
+    batches = derive(log, Lane(log.cluster).new_fold(Catalog()), after)
+    return [
+        {"id": str(entry.cursor), "data": entry.data.decode()}
+        async for batch in batches
+        for entry in batch
+        if view in (None, entry.view)
+    ]
+
+
+async def block(response):
+    text = (await response.content.readuntil(b"\n\n")).decode()
+    assert text, "the stream ended"
+    return dict(line.split(": ", 1) for line in text.strip("\n").split("\n"))
+
+
+async def events(response, count):
+    found = []
+    while len(found) < count:
+        if "data" in (fields := await block(response)):
+            found.append(fields)
+    return found
+
+
+def as_get_gives(page):
+    return {name: value for name, value in page.items() if name not in ("next", "cursor")}
+
+
+async def test_views_equal_get_and_pages_keep_their_moment(serving, log, nats_url, tmp_path):
+    path = f"/api/v1/clusters/{log.cluster}/views"
+    async with serving(Target(nats=nats_url)) as api:
+        assert {s["cluster"]: s["seq"] for s in await api.get("/api/v1/clusters")}[log.cluster] == 400
+        assert await api.get(path) == Catalog().names
+        page = await api.get(f"{path}/jobs", limit=1)
+        await append(log, tmp_path, LINES[:900])
+        for view in ("jobs", "queues", "nodes"):
+            assert as_get_gives(await api.get(f"{path}/{view}")) == msgspec.to_builtins(await get(log, view))
+        then = msgspec.to_builtins(await get(log, "jobs", at=400))
+        for at in (400, then["time"]):
+            assert as_get_gives(await api.get(f"{path}/jobs", at=at)) == then
+        items = page["items"]
+        while page["next"]:
+            page = await api.get(f"{path}/jobs", limit=1, after=page["next"])
+            items += page["items"]
+        assert (page["seq"], items) == (400, then["items"]) and len(items) > 1
+
+        job = items[0]
+        assert (await api.get(f"{path}/jobs/{job['key']}", at=400))["items"] == [job]
+        chosen = {"namespace": job["key"].split("/")[0], "queue": job["queue"], "state": job["phase"].lower()}
+        assert job in (await api.get(f"{path}/jobs", at=400, **chosen))["items"]
+        for name in chosen:
+            assert (await api.get(f"{path}/jobs", **{name: "absent"}))["items"] == []
+
+        await api.get("/api/v1/clusters/absent/views", 404)
+        await log.js.delete_stream(log.stream)
+        await append(
+            await log.create(log.client, log.cluster), tmp_path, [JobBuilder("new").added(minute(1))]
+        )
+        assert [item["key"] for item in (await api.get(f"{path}/jobs"))["items"]] == ["default/new"]
+
+
+async def test_a_gap_that_opens_later_makes_the_live_view_incomplete(serving, nats_url, cluster, tmp_path):
+    gap = {"type": "GAP", "time": minute(2), "kind": "Pod", "since": minute(1), "reason": "x", "open": True}
+    story = [JobBuilder("a").added(minute(0)), gap]
+    async with stream_log(nats_url, cluster) as log, serving(Target(nats=nats_url)) as api:
+        for count in (1, 2):
+            await import_files(log, [str(export_file(tmp_path / "log", story[:count]))], Redactor())
+            page = await api.get(f"/api/v1/clusters/{cluster}/views/jobs")
+            assert (page["complete"], page["notes"]) == (count == 1, (await get(log, "jobs")).notes)
+
+
+async def test_errors_are_json_and_a_failing_projection_spoils_only_its_view(serving, own):
+    async with serving(Target(file=FILE.file, projections=("own_http:Failing",))) as api:
+        for path, status, cause in [
+            ("/absent", 404, "Not Found"),
+            ("/api/v1/clusters/other/views", 404, "no cluster named other"),
+            ("/api/v1/clusters/a.b/views", 400, "cannot name a cluster"),
+            (f"{DEFAULT}/views/job", 404, "Did you mean jobs"),
+            (f"{DEFAULT}/views/jobs/a/b", 404, "has no a/b"),
+            (f"{DEFAULT}/views/jobs/a/b?at=5", 404, "has no a/b at record 5"),
+            (f"{DEFAULT}/views/jobs?at=soon", 400, "not a moment"),
+            (f"{DEFAULT}/views/jobs?at=99999", 400, "no record 99999"),
+            (f"{DEFAULT}/views/jobs?limit=0", 400, "limit"),
+            (f"{DEFAULT}/views/jobs?after=a/b", 400, "`next`"),
+            (f"{DEFAULT}/changes?after=x", 400, "not a cursor"),
+            (f"{DEFAULT}/changes?after=9-aaaaaa-1-1", 410, "list again"),
+            (f"{DEFAULT}/views/failing", 503, "oops"),
+            (f"{DEFAULT}/views/failing?at=900", 503, "oops"),
+        ]:
+            assert cause in (await api.get(path, status))["error"]
+        assert (await api.get(f"{DEFAULT}/views/jobs"))["items"]
+        document = await api.get("/openapi.json")
+        assert "text/event-stream" in json.dumps(document["paths"]["/api/v1/clusters/{cluster}/changes"])
+        await api.get("/schema", 404)
+
+
+async def test_the_host_and_the_token_are_checked_except_on_probes(serving):
+    good, foreign = {"Authorization": "Bearer s3cret"}, {"Host": "example.test"}
+    async with serving(FILE, "s3cret", ready=lambda: False) as api:
+        for path in ("/api/v1/clusters", "/metrics"):
+            await api.get(path, 200, good | {"Host": "localhost:1"})
+            await api.get(path, 400, good | foreign)
+            for wrong in ({}, {"Authorization": "Bearer s3cre"}, {"Authorization": "Basic s3cret"}):
+                await api.get(path, 401, wrong)
+        await api.get("/healthz", 200, foreign)
+        await api.get("/readyz", 503, foreign)
+        async with api.http.get("/metrics", headers={"Origin": "http://example.test"}) as response:
+            assert response.headers["X-Content-Type-Options"] == "nosniff"
+            assert "Access-Control-Allow-Origin" not in response.headers
+        with pytest.raises(BadInput, match="cannot listen"):
+            await serve(FILE, urlsplit(api.url).netloc, None)
+    with pytest.raises(BadInput, match="needs a token"):
+        await serve(FILE, "0.0.0.0:0", None)
+
+
+async def test_a_files_changes_resume_and_a_cancel_ends_open_streams(serving):
+    async with open_log(FILE) as log, serving(FILE) as api:
+        whole = await expected(log)
+        resumed = await api.http.get(f"{DEFAULT}/changes?after=0", headers={"Last-Event-ID": whole[9]["id"]})
+        assert await events(resumed, len(whole) - 10) == whole[10:]
+        await stop(api.task)
+        with pytest.raises(aiohttp.ClientError):
+            await resumed.read()
+
+
+async def test_subscribers_miss_and_repeat_nothing(serving, log, nats_url, tmp_path, monkeypatch):
+    monkeypatch.setattr(fanout, "QUEUE_BYTES", 20_000)  # So that subscribers drop out of it, and come back.
+    monkeypatch.setattr(changes, "KEEP_ALIVE_SECONDS", 0)
+    path = f"/api/v1/clusters/{log.cluster}"
+    async with serving(Target(nats=nats_url)) as api, AsyncExitStack() as stack:
+
+        def subscribe(**params):
+            return stack.enter_async_context(api.http.get(f"{path}/changes", params=params))
+
+        cursor = (await api.get(f"{path}/views/jobs"))["cursor"]
+        early, jobs = await subscribe(after="0"), await subscribe(after=cursor, view="jobs")
+        async with projecting(log):
+            old = await expected(log)
+            assert await events(early, len(old)) == old
+            crowd = [await subscribe() for _ in range(20)]
+            quiet = await subscribe(view="apps")
+            assert (await block(quiet))["id"] == old[-1]["id"]
+            for count in (410, 420, 900):
+                await append(log, tmp_path, LINES[:count])
+            new = await expected(log, cursor)
+            for response in (early, *crowd):
+                assert await events(response, len(new)) == new
+            of_jobs = await expected(log, cursor, "jobs")
+            assert await events(jobs, len(of_jobs)) == of_jobs != []
+            assert await events(await subscribe(after="0"), len(old + new)) == old + new
+            await eventually(lambda: block(quiet), lambda fields: fields.get("id") == new[-1]["id"])
+        async with projecting(log, rebuild=True):
+            assert (await events(early, 1))[0]["event"] == "list-again"
+            assert await early.content.read() == b""
+            await api.get(f"{path}/changes", 410, after=cursor)
+
+
+async def test_a_client_that_stops_reading_is_dropped(
+    serving, nats_url, cluster, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr(listening, "STALL_SECONDS", 0.5)
+    path = f"/api/v1/clusters/{cluster}/changes?after=0"
+    big = [JobBuilder(f"j{n}").queue("q" * 30_000).added(minute(1)) for n in range(300)]
+    async with stream_log(nats_url, cluster) as log, serving(Target(nats=nats_url)) as api, projecting(log):
+        with socket.socket() as slow:
+            slow.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            slow.connect(("127.0.0.1", urlsplit(api.url).port))
+            slow.sendall(f"GET {path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+            await append(log, tmp_path, big)
+            await eventually(lambda: "disconnected a slow client" in caplog.text)
+        monkeypatch.setattr(listening, "STALL_SECONDS", 30)
+        whole = await expected(log)
+        async with api.http.get(path, headers={"Last-Event-ID": whole[0]["id"]}) as resumed:
+            assert await events(resumed, len(whole) - 1) == whole[1:]
+
+
+async def test_metrics(serving, nats_url, cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(metrics, "MOST_QUEUES", 2)
+    ran = JobBuilder("ran").queue("a")
+    story = [
+        ran.added(minute(0)),
+        ran.phase("Pending").modified(minute(1)),
+        ran.phase("Running").modified(minute(10)),
+        ran.phase("Restarting").modified(minute(20)),
+        ran.phase("Running").modified(minute(21)),
+        *(JobBuilder(queue).queue(queue).phase("Pending").added(minute(30)) for queue in "bcd"),
+        JobBuilder("odd").queue("a").phase("Dancing").added(minute(30)),
+    ]
+    async with stream_log(nats_url, cluster) as log, serving(Target(nats=nats_url)) as api:
+        await append(log, tmp_path, story[:2])
+        lag = ("schedlog_projector_lag_records", "builtin")
+        assert (await api.metrics(cluster=cluster))[lag] == 2
+        async with projecting(log):
+            await eventually(lambda: api.metrics(cluster=cluster), lambda found: found.get(lag) == 0)
+        await append(log, tmp_path, story)
+        found = await api.metrics(cluster=cluster, view="jobs")
+    wanted = {
+        lag: 7,
+        ("schedlog_projector_lag_seconds", "builtin"): 29 * 60,
+        ("schedlog_queue_depth", "a"): 0,
+        ("schedlog_queue_depth", "b"): 1,
+        ("schedlog_queue_depth", "other"): 2,
+        ("schedlog_jobs", "Pending"): 3,
+        ("schedlog_jobs", "other"): 1,
+        ("schedlog_wait_seconds_bucket", "60.0"): 1,
+        ("schedlog_wait_seconds_count",): 2,
+        ("schedlog_wait_seconds_sum",): 660,
+        ("schedlog_log_records",): 9,
+        ("schedlog_log_open_gaps",): 0,
+    }
+    assert {key: found.get(key) for key in wanted} == wanted
+    assert found["schedlog_storage_used_bytes",] > 0 and ("python_gc_collections_total", "0") in found
+
+
+async def test_workers_are_reused_keep_errors_and_refuse_overload(own, monkeypatch):
+    import own_http
+
+    monkeypatch.setattr(workers, "WORKERS", 1)
+    monkeypatch.setattr(workers, "MOST_WAITING", 0)
+    async with aclosing(workers.Workers(FILE)) as pool:
+        pid = await pool.run(own_http.who, FILE, 0)
+        with pytest.raises(BrokenChain, match=r"^the chain breaks at record 7: it is bent$") as raised:
+            await pool.run(own_http.broken, FILE)
+        assert raised.value.seq == 7
+        assert await pool.run(own_http.who, FILE, 0) == pid
+        long = asyncio.create_task(pool.run(own_http.who, FILE, 100))
+        await asyncio.sleep(0)
+        with pytest.raises(Unreachable, match="too many"):
+            await pool.run(own_http.who, FILE, 0)
+        await stop(long)
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@pytest.mark.parametrize("ending", ["the client leaves", "the server is killed"])
+async def test_a_long_query_stalls_nothing_and_leaves_no_worker(own, ending):
+    options = ("-f", FILE.file, "--projection", "own_http:Stuck", "--listen", "127.0.0.1:0")
+    with Daemon("serve", *options, env={"PYTHONPATH": own}) as server:
+        server.wait_for('"url"')
+        url = re.search('"url":"(.*?)"', server.output())[1]
+        async with aiohttp.ClientSession(url) as http:
+            api = Api(http, url, None)
+            long = asyncio.create_task(api.get(f"{DEFAULT}/views/stuck", at=900))
+            pid = await eventually(lambda: (own / "pid").exists() and (own / "pid").read_text())
+            assert (await api.get(f"{DEFAULT}/views/jobs"))["items"] and is_running(pid)
+            if ending == "the server is killed":
+                server.kill()
+            await stop(long)
+        wait_until(lambda: not is_running(pid), "the worker ends")
