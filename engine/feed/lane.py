@@ -28,12 +28,12 @@ class Lane:
         return f"SCHEDLOG_FEED_{self.name}_{self.cluster}"
 
     def subject(self, view: str) -> str:
-        return f"schedlog.{self.cluster}.feed.{view}"
+        return f"schedlog.{self.cluster}.feed.{self.name}.{view}"
 
     @property
     def start_subject(self) -> str:
         """Each generation begins with one message here: `{"cursor": …}` and nothing more."""
-        return f"schedlog.{self.cluster}.generation.{self.name}"
+        return self.subject("_generation")
 
     def new_fold(self, catalog: Catalog, reporting: bool = True) -> Fold:
         return Fold((catalog.new(view) for view in self.views), reporting)

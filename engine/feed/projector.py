@@ -173,7 +173,8 @@ class Projector:
 
     async def _create_stream(self) -> None:
         js, lane = self._log.js, self._lane
-        subjects = [lane.start_subject, *map(lane.subject, lane.views)]
+        # A wildcard, since a reader's push consumer could deliver into a stream with a literal subject.
+        subjects = [lane.subject("*")]
         try:
             config = (await js.stream_info(lane.stream)).config
         except NotFoundError:

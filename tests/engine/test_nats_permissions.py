@@ -18,8 +18,9 @@ from support.servers import ROOT, VERSIONS, Daemon, NatsServer, schedlog
 LANE = Lane("default")
 LOG, VIEWS, LEASES = "SCHEDLOG_LOG_default", "KV_schedlog_views_default", "KV_schedlog_leases_default"
 STREAMS = (LOG, LANE.stream, VIEWS, LEASES)
-FEED_SUBJECTS = (LANE.subject("jobs"), LANE.start_subject)
-OTHER_SUBJECTS = (
+TARGETS = (
+    LANE.subject("jobs"),
+    LANE.start_subject,
     "schedlog.default.log.event",
     "schedlog.default.log.coverage",
     "$KV.schedlog_views_default.jobs.ml.a",
@@ -128,7 +129,7 @@ async def test_a_subscriber_has_durable_and_push_consumers_and_watches_the_views
 
 
 async def test_a_subscriber_cannot_publish_purge_delete_or_reconfigure(site):
-    attempts = [(subject, {}) for subject in FEED_SUBJECTS + OTHER_SUBJECTS]
+    attempts = [(subject, {}) for subject in TARGETS]
     attempts += [("$JS.API.STREAM.CREATE.MINE", {"name": "MINE"}), ("$JS.API.STREAM.RESTORE.MINE", {})]
     for stream in STREAMS:
         attempts += [
@@ -151,7 +152,7 @@ async def test_replies_to_a_subscriber_never_land_in_a_stream(site):
     async with site.reading() as (client, _):
         js = client.jetstream()
         await js.add_consumer(LOG, name="replies", ack_policy="explicit")
-        for target in FEED_SUBJECTS + OTHER_SUBJECTS:
+        for target in TARGETS:
             await client.publish(f"$JS.API.STREAM.INFO.{LOG}", reply=target)
             await client.publish(f"$JS.API.DIRECT.GET.{VIEWS}", b'{"seq":1}', reply=target)
             await client.publish(
@@ -163,7 +164,7 @@ async def test_replies_to_a_subscriber_never_land_in_a_stream(site):
 async def test_push_consumers_never_deliver_into_a_stream(site):
     async with site.reading() as (client, _):
         js = client.jetstream()
-        for number, subject in enumerate(OTHER_SUBJECTS):
+        for number, subject in enumerate(TARGETS):
             for stream in (LOG, VIEWS):
                 push = {"ack_policy": "none", "idle_heartbeat": 0.1}
                 with suppress(APIError):  # NATS itself refuses a delivery into the same stream.
