@@ -38,13 +38,12 @@ async def statuses(target: Target, reporter: Reporter) -> list[Status]:
 
 async def status(log: Log) -> Status:
     tip, coverage = await log.tip(), await log.coverage()
-    first = await log.record_before(min(tip.seq, 1))
     bridged = coverage.bridged and log.live
     return Status(
         cluster=log.cluster,
         seq=tip.seq,
         head=tip.head,
-        first_time=first.time if first else None,
+        first_time=await log.first_time(),
         time=tip.time if tip.seq else None,
         bytes=await log.size(),
         lag_seconds=max(seconds_between(tip.time, now()), 0) if bridged else None,

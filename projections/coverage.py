@@ -32,7 +32,7 @@ class Gap(Struct):
         return (time > self.since or seq >= self.seq) and (self.end_seq is None or seq < self.end_seq)
 
     def overlaps(self, since: str, until: str) -> bool:
-        return self.since < until and (self.until is None or self.until > since)
+        return self.since <= until and (self.until is None or self.until > since)
 
     def describe(self) -> str:
         scope = f"{self.kind} in {self.namespace}" if self.namespace else self.kind

@@ -34,6 +34,17 @@ class Log(ABC):
     async def coverage(self) -> Coverage:
         """The gaps of the whole log."""
 
+    async def spans(self, key: str, end: int) -> list[tuple[int, int]]:
+        """Ranges of sequences up to `end`, in order, outside which no record concerns the key."""
+        return [(1, end)] if end else []
+
+    async def first_time(self) -> str | None:
+        """When the recording began."""
+        for seq in range(1, await self.last_seq() + 1):
+            if record := decode(await self.message(seq), seq):
+                return record.time
+        return None
+
     async def record_before(self, seq: int) -> Record[Any] | None:
         """The last record at or before `seq`, passing over foreign messages."""
         for earlier in range(seq, 0, -1):

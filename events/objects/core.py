@@ -1,6 +1,8 @@
 """Pods, Nodes and ResourceQuotas."""
 
-from msgspec import field
+from typing import Annotated
+
+from msgspec import Meta, field
 
 from ..quantity import Quantity
 from .meta import KubeObject, Slim
@@ -24,6 +26,7 @@ class Gate(Slim):
 class PodSpec(Slim):
     node_name: str = ""
     scheduler_name: str = ""
+    priority: Annotated[int, Meta(ge=-(2**31), lt=2**31)] = 0
     scheduling_gates: tuple[Gate, ...] = ()
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()

@@ -1,0 +1,1 @@
+"""Running the audits over a log."""
