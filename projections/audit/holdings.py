@@ -1,6 +1,7 @@
 """Which pod holds what on which node, and for whom."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -81,6 +82,10 @@ class Holdings:
     def of(self, unit: Unit) -> list[tuple[str, Holder]]:
         return [(key, self.pods[key]) for key in sorted(self._by_unit.get(unit, ()))]
 
+    def any_of(self, unit: Unit) -> str:
+        """The key of one of its pods, or nothing."""
+        return next(iter(self._by_unit.get(unit, ())), "")
+
     def has_pods(self, unit: Unit) -> bool:
         return unit in self._by_unit
 
@@ -117,7 +122,7 @@ class Holdings:
             self._unindex(key, holder)
         return holder
 
-    def place(self, link: str, unit: Unit, queue: str, record: Record[object]) -> None:
+    def place(self, link: str, unit: Unit, queue: str, record: Record[Any]) -> None:
         """Says whose the pods of this link are. A running pod that changes queue begins a new stint."""
         if self.placements.get(link) == (unit, queue):
             return
@@ -163,9 +168,13 @@ class Holdings:
         return holder
 
     def _begin(self, holder: Holder, stint: Stint) -> None:
+        """A pod whose work is thrown away already stays so when it is resized or moved."""
+        lost = holder.stints[-1].lost if holder.stints else ""
         self._release(holder, stint.start)
         holder.stints.append(stint)
         self.listener.bound(stint)
+        if lost:
+            self.lose([stint], lost)
 
     def _release(self, holder: Holder, time: str) -> None:
         if stint := holder.stint:
