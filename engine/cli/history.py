@@ -1,1 +1,162 @@
-"""The `history` command."""
+"""The `history` and `diff` commands."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..target import Target
+from .commands import Format, Output, Since, Until, ViewName, command
+from .output import TERMINAL, WIDTH, cell, emit, print_table, say, short_time
+from .tables import print_items
+
+if TYPE_CHECKING:
+    from ...projections.audit.history_timeline import Entry, Life
+    from ..audit.diff import Diff
+    from ..audit.history import History
+
+_UID_ASIDE = re.compile(r" \(UID: [^)]*\)")
+_MOST_LINES = 4
+
+
+@command("history")
+async def history_(
+    target: Target,
+    view: ViewName,
+    key: Annotated[str, typer.Argument(help="namespace/name, a name or an application ID.")],
+    until: Until = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Tell every life of a name: its states, restarts, pod failures, Commands and Events."""
+    from ..audit.history import history
+    from ..catalog import Catalog
+    from ..opening import open_log
+
+    async with open_log(target, TERMINAL) as log:
+        found = await history(log, view, key, until, Catalog(target.projections), TERMINAL)
+    emit(found, output, lambda: _print_history(found))
+
+
+@command("diff")
+async def diff_(
+    target: Target, view: ViewName, since: Since = None, until: Until = None, output: Output = Format.TABLE
+) -> None:
+    """Show what was added, removed and changed between two moments, and what came and went."""
+    from ..audit.diff import diff
+    from ..catalog import Catalog
+    from ..opening import open_log
+
+    async with open_log(target, TERMINAL) as log:
+        found = await diff(log, view, since, until, Catalog(target.projections), TERMINAL)
+    emit(found, output, lambda: _print_diff(found))
+
+
+def _wrap(text: str, lead: str = "", most: int | None = None) -> None:
+    indent = " " * (len(lead) or 2)
+    for line in textwrap.wrap(
+        cell(text), WIDTH, initial_indent=lead, subsequent_indent=indent, max_lines=most, placeholder=" …"
+    ):
+        say(line)
+
+
+def _print_heading(heading: str, notes: list[str]) -> None:
+    _wrap(heading)
+    for note in notes:
+        _wrap(f"INCOMPLETE: {note}")
+
+
+def _print_history(found: "History") -> None:
+    _print_heading(f"{found.key} in {found.view} of {found.cluster}", found.notes)
+    for number, life in enumerate(found.lives, 1):
+        say()
+        ended = f"to {short_time(life.ended.time)}" if life.ended else "onwards"
+        restarts = f", {life.restarts} restart{'s' * (life.restarts > 1)}" if life.restarts else ""
+        say(f"Life {number} of {len(found.lives)}: {short_time(life.began.time)} {ended}{restarts}")
+        if life.seconds:
+            _wrap(", ".join(f"{state} {_span(seconds)}" for state, seconds in life.seconds.items()))
+        _print_timeline(life)
+
+
+def _span(seconds: float) -> str:
+    return f"{seconds:.1f}s" if seconds < 60 else str(timedelta(seconds=round(seconds)))
+
+
+def _print_timeline(life: "Life") -> None:
+    width, day = max(len(str(life.timeline[-1].seq)), len("SEQ")), life.began.time[:10]
+    say(f"{'SEQ':>{width}}  {'UTC':<8}  {'WHAT':<10}  DETAIL")
+    for entry in life.timeline:
+        if entry.time[:10] != day:
+            say(day := entry.time[:10])
+        _wrap(_detail(entry), f"{entry.seq:>{width}}  {entry.time[11:19]}  {entry.what:<10}  ", _MOST_LINES)
+
+
+def _detail(entry: "Entry") -> str:
+    if entry.fields:
+        return "; ".join(f"{name}: {_brief(value)}" for name, value in entry.fields.items())
+    subject = entry.about
+    if entry.pods:
+        subject = entry.pods[0] + (" and others" if len(entry.pods) > 1 else "")
+    label = " ".join(filter(None, (subject, entry.reason if entry.what == "event" else None)))
+    times = f"{entry.count}x " if entry.count > 1 else ""
+    return times + (f"{label}: " if label else "") + _UID_ASIDE.sub("", entry.message)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name} {_brief(inner)}" for name, inner in value.items()) + "}"
+    return "[" + ", ".join(map(_brief, value)) + "]" if isinstance(value, list) else cell(value)
+
+
+def _print_diff(found: "Diff") -> None:
+    since, until = (
+        f"record {end.seq} ({short_time(end.time)})" if end.time else "the start"
+        for end in (found.since, found.until)
+    )
+    _print_heading(f"{found.view} of {found.cluster} from {since} to {until}", found.notes)
+    if not (found.added or found.removed or found.changed or found.transient):
+        say("No changes.")
+    for title, items in (("Added", found.added), ("Removed", found.removed)):
+        if items:
+            _print_title(title, len(items))
+            print_items(found.view, items)
+    if found.changed:
+        _print_title("Changed", len(found.changed))
+        rows = (
+            (changed.key, *row)
+            for changed in found.changed
+            for name, ends in changed.fields.items()
+            for row in _leaves(name, ends["from"], ends["to"])
+        )
+        print_table(("NAME", "FIELD", "CHANGE"), rows)
+    if found.transient:
+        _print_title("Came and went", len(found.transient))
+        visits = (
+            (each.key, each.state, *(f"{short_time(at.time)} ({at.seq})" for at in (each.began, each.ended)))
+            for each in found.transient
+            if each.ended
+        )
+        print_table(("NAME", "LAST STATE", "CAME (SEQ)", "WENT (SEQ)"), visits)
+
+
+def _print_title(title: str, count: int) -> None:
+    say()
+    say(f"{title}: {count}")
+
+
+def _leaves(path: str, old: Any, new: Any) -> Iterator[tuple[str, str]]:
+    """Only the parts of a field that differ; for a list, the names that joined and left."""
+    if old == new:
+        return
+    if all(isinstance(end, dict | None) for end in (old, new)):
+        old, new = old or {}, new or {}
+        for name in old | new:
+            yield from _leaves(f"{path}.{name}", old.get(name), new.get(name))
+    elif all(isinstance(end, list | None) for end in (old, new)):
+        was, now = ({_brief(name) for name in end or ()} for end in (old, new))
+        moves = (("+", sorted(now - was)), ("-", sorted(was - now)))
+        yield path, "; ".join(f"{sign}{len(names)}: {', '.join(names)}" for sign, names in moves if names)
+    else:
+        yield path, f"{_brief(old)} -> {_brief(new)}"

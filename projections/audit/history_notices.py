@@ -1,0 +1,110 @@
+"""Events and Commands, each delivered to the life that its subject is part of."""
+
+from collections import OrderedDict
+from typing import Any
+
+from msgspec import Struct, field
+
+from ...events import kinds
+from ...events.objects.meta import Slim
+from ...events.objects.volcano import Command
+from ...events.record import DELETED, Record
+from ...events.times import shifted
+from ..volcano.conventions import key_beside
+from .details import KubeEvent, detail
+from .history_timeline import Entry, Timeline
+
+# Kinds have no order among them, so a notice waits this long, in log time, for its subject.
+_PATIENCE = 300
+_MOST_WAITING = 50_000
+
+# A kind and a key.
+Name = tuple[str, str]
+
+
+class _Source(Slim):
+    component: str = ""
+
+
+class _Series(Slim):
+    count: int = 0
+
+
+class _Event(KubeEvent):
+    count: int | None = None
+    series: _Series | None = None
+    source: _Source = field(default_factory=_Source)
+    reporting_component: str = ""
+
+
+class _Notice(Struct):
+    """`entry.count` is the running total of its Event until it is delivered."""
+
+    identity: str
+    entry: Entry
+
+
+class Notices:
+    def __init__(self) -> None:
+        self._lives: dict[str | Name, Timeline] = {}
+        self._waiting: OrderedDict[str | Name, list[_Notice]] = OrderedDict()
+        self._totals: dict[str, int] = {}
+
+    def life_of(self, subject: str | Name) -> Timeline | None:
+        """By UID, or by name for its latest holder."""
+        return self._lives.get(subject)
+
+    def adopt(self, life: Timeline, name: Name, uid: str) -> None:
+        """From now on this object is part of the life, and so is what was waiting for it."""
+        for subject in (uid, name) if uid else (name,):
+            self._lives[subject] = life
+            self._deliver(life, self._waiting.pop(subject, []))
+
+    def event(self, record: Record[Any]) -> None:
+        if record.type == DELETED:
+            return
+        event = detail(record, _Event)
+        subject, warning = event.involved_object, event.type == "Warning"
+        from_kubelet = "kubelet" in (event.source.component, event.reporting_component)
+        if from_kubelet and subject.kind == "Pod" and not warning:
+            return
+        entry = Entry(record.seq, record.time, "event", event.message.strip(), event.reason, subject.kind)
+        entry.warning, entry.pods = warning, [subject.name] if subject.kind == "Pod" else []
+        entry.count = max(event.count or 1, event.series.count if event.series else 1)
+        # The kubelet puts a node's name where its UID belongs.
+        uid = subject.uid if subject.uid != subject.name else ""
+        self._post(uid or (subject.kind, subject.key), _Notice(event.metadata.uid or record.key, entry))
+
+    def command(self, record: Record[Command]) -> None:
+        meta, target = record.object.metadata, record.object.target
+        if record.type == DELETED:
+            return
+        is_queue = kinds.kind_of(target.api_version, target.kind) == kinds.QUEUE
+        name = (target.kind, target.name if is_queue else key_beside(meta, target.name))
+        entry = Entry(record.seq, record.time, "command", record.object.action, record.object.action)
+        self._post(target.uid or name, _Notice(meta.uid or record.key, entry))
+
+    def give_up(self, before: str | None = None) -> None:
+        """A notice that names no UID, and that no new life has claimed, goes to the name's last holder."""
+        while self._waiting:
+            subject, notices = next(iter(self._waiting.items()))
+            if before and notices[0].entry.time >= before and len(self._waiting) <= _MOST_WAITING:
+                return
+            del self._waiting[subject]
+            if life := self._lives.get(subject):
+                self._deliver(life, notices)
+
+    def _post(self, subject: str | Name, notice: _Notice) -> None:
+        life = self._lives.get(subject)
+        if life and (isinstance(subject, str) or not life.ended):
+            self._deliver(life, [notice])
+        else:
+            self.give_up(shifted(notice.entry.time, -_PATIENCE))
+            self._waiting.setdefault(subject, []).append(notice)
+
+    def _deliver(self, life: Timeline, notices: list[_Notice]) -> None:
+        for notice in notices:
+            entry, known = notice.entry, self._totals.get(notice.identity, 0)
+            if entry.count > known:
+                self._totals[notice.identity], entry.count = entry.count, entry.count - known
+                (life.merge if entry.what == "event" else life.add)(entry)
