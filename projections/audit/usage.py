@@ -1,0 +1,202 @@
+"""Sums of resource-time and of waiting over a window, by queue, namespace or job."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from msgspec import Struct, field
+
+from ...events import kinds
+from ...events.record import Record
+from ...events.times import seconds_between
+from ..change import Change
+from ..fold import Fold
+from .facts import APPS, GROUPS, PREEMPTION, RESTART, WORKLOADS, Auditor, Stint, Unit, Wait, key_of, view_of
+from .ledger import Ledger
+
+GROUPINGS = ("queue", "namespace", "job")
+NONE = "(none)"
+_MICROSECOND = timedelta(microseconds=1)
+# Sums are in thousandths of a unit times microseconds, so that their order cannot change them.
+_PER_SECOND = 10**9
+
+Seconds = dict[str, int | float]
+
+
+class Waiting(Struct):
+    """`count` includes those `still_waiting`. The rest are seconds, and None when nothing waited."""
+
+    count: int
+    still_waiting: int
+    p50: float | None
+    p90: float | None
+    p99: float | None
+    max: float | None
+
+
+class Row(Struct, omit_defaults=True):
+    """`lost` is a part of `seconds`, and `lost_to` splits it by cause. Only a job has a `view`."""
+
+    key: str
+    seconds: Seconds
+    lost: Seconds
+    lost_to: dict[str, Seconds]
+    waits: Waiting
+    view: str | None = None
+
+
+class _Sums(Struct):
+    held: Counter[str] = field(default_factory=Counter)
+    lost: dict[str, Counter[str]] = field(default_factory=lambda: {PREEMPTION: Counter(), RESTART: Counter()})
+    waits: list[float] = field(default_factory=list)
+    still_waiting: int = 0
+
+
+class _Spell(Struct):
+    """The open waits of one job. A Kueue group and its Workload each have one, and they count once."""
+
+    start: str
+    namespace: str = ""
+    queue: str = ""
+    open: int = 0
+
+
+class Meter(Auditor):
+    """Charges each stint as it ends, so it keeps nothing of a pod. Call `close` after the last record."""
+
+    def __init__(self, by: str, since: str, until: str) -> None:
+        self._by, self._since, self._until = by, since, until
+        self._sums: defaultdict[tuple[str, str], _Sums] = defaultdict(_Sums)
+        self._spells: dict[Unit, _Spell] = {}
+        # Pods that were first seen on a node, and are older than the window.
+        self.found_running = 0
+
+    def attach(self, fold: Fold) -> None:
+        self._ledger = Ledger.of(fold)
+        for standing in self._ledger.units.standings.values():
+            if standing.wait:
+                self.wait_began(standing.wait)
+
+    def see(self, record: Record[Any], changes: list[tuple[str, Change]]) -> None:
+        if record.source == kinds.POD and (holder := self._ledger.holdings.pods.get(record.key)):
+            meta = record.object.metadata
+            self._locate(holder.unit, meta.namespace)
+            if holder.seen == record.time and holder.stints and holder.stints[0].seq == record.seq:
+                made = meta.creation_timestamp
+                self.found_running += made[:19] < self._since[:19] if made else record.time == self._since
+        elif record.source == kinds.APPLICATION:
+            meta = record.object.metadata
+            self._locate(f"{APPS}/{meta.namespace}-{meta.name}", meta.namespace)
+
+    def released(self, stint: Stint) -> None:
+        if amounts := self._amounts(stint):
+            sums = self._sums_of_stint(stint)
+            sums.held.update(amounts)
+            if stint.lost:
+                sums.lost[stint.lost].update(amounts)
+
+    def lost(self, stint: Stint) -> None:
+        if stint.end is not None and (amounts := self._amounts(stint)):
+            self._sums_of_stint(stint).lost[stint.lost].update(amounts)
+
+    def wait_began(self, wait: Wait) -> None:
+        spell = self._spells.setdefault(_job(wait.unit), _Spell(wait.start))
+        spell.start, spell.open = min(spell.start, wait.start), spell.open + 1
+        self._describe(spell, wait.unit)
+
+    def wait_ended(self, wait: Wait) -> None:
+        job = _job(wait.unit)
+        spell = self._spells[job]
+        self._describe(spell, wait.unit)
+        spell.open -= 1
+        if spell.open:
+            return
+        del self._spells[job]
+        # A job that is out of retries passes through Restarting on its way to Failed.
+        if (wait.cause, wait.outcome) != (RESTART, "failed"):
+            self._count(job, spell, wait.end or self._until)
+
+    def close(self) -> tuple[list[Row], Row]:
+        """Charges what is still open, and returns the rows in the order of their keys, and their total."""
+        for stint in self._ledger.holdings.open_stints():
+            self.released(stint)
+        for unit, standing in self._ledger.units.standings.items():
+            if standing.wait:
+                self._describe(self._spells[_job(unit)], unit)
+        for job, spell in self._spells.items():
+            self._count(job, spell, self._until).still_waiting += 1
+        names = sorted(self._sums, key=lambda name: (name[0] == NONE, name))
+        rows = [_row(key, view, self._sums[key, view]) for key, view in names]
+        return rows, _row("(total)", "", _total(self._sums.values()))
+
+    def _amounts(self, stint: Stint) -> dict[str, int]:
+        start, end = max(stint.start, self._since), stint.end or self._until
+        if end <= start:
+            return {}
+        length = (datetime.fromisoformat(end) - datetime.fromisoformat(start)) // _MICROSECOND
+        return {resource: amount * length for resource, amount in stint.request.items() if amount}
+
+    def _sums_of_stint(self, stint: Stint) -> _Sums:
+        return self._sums_of(stint.unit, _namespace(stint.pod), stint.queue)
+
+    def _sums_of(self, unit: Unit, namespace: str, queue: str) -> _Sums:
+        if self._by == "job":
+            return self._sums[key_of(unit) or NONE, view_of(unit)]
+        return self._sums[(queue if self._by == "queue" else namespace) or NONE, ""]
+
+    def _count(self, job: Unit, spell: _Spell, end: str) -> _Sums:
+        sums = self._sums_of(job, spell.namespace, spell.queue)
+        sums.waits.append(max(seconds_between(spell.start, end), 0.0))
+        return sums
+
+    def _describe(self, spell: _Spell, unit: Unit) -> None:
+        spell.queue = self._ledger.queue_of(unit) or spell.queue
+        if not spell.namespace:
+            named = self._ledger.holdings.any_of(unit) if view_of(unit) == APPS else key_of(unit)
+            spell.namespace = _namespace(named)
+
+    def _locate(self, unit: Unit, namespace: str) -> None:
+        """An application's ID does not show its namespace, and its pods may be gone when its wait ends."""
+        if spell := self._spells.get(unit):
+            spell.namespace = spell.namespace or namespace
+
+
+def _job(unit: Unit) -> Unit:
+    return f"{WORKLOADS}/{key_of(unit)}" if view_of(unit) == GROUPS else unit
+
+
+def _namespace(key: str) -> str:
+    return key.partition("/")[0] if "/" in key else ""
+
+
+def _total(rows: Iterable[_Sums]) -> _Sums:
+    total = _Sums()
+    for sums in rows:
+        total.held.update(sums.held)
+        for cause, amounts in sums.lost.items():
+            total.lost[cause].update(amounts)
+        total.waits += sums.waits
+        total.still_waiting += sums.still_waiting
+    return total
+
+
+def _seconds(amounts: Counter[str]) -> Seconds:
+    return {
+        resource: amount / _PER_SECOND if amount % _PER_SECOND else amount // _PER_SECOND
+        for resource, amount in sorted(amounts.items())
+    }
+
+
+def _row(key: str, view: str, sums: _Sums) -> Row:
+    waits = sorted(sums.waits)
+    # Nearest rank, so that each figure is a wait that happened.
+    ranked = (waits[(len(waits) * percent - 1) // 100] if waits else None for percent in (50, 90, 99, 100))
+    return Row(
+        key,
+        _seconds(sums.held),
+        _seconds(sums.lost[PREEMPTION] + sums.lost[RESTART]),
+        {cause: _seconds(amounts) for cause, amounts in sums.lost.items()},
+        Waiting(len(waits), sums.still_waiting, *ranked),
+        view or None,
+    )
