@@ -1,0 +1,1 @@
+"""Why a job waited, and who stopped it."""

@@ -1,0 +1,83 @@
+"""The parts of an answer to "why". Amounts are in cores, bytes and devices."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from ..facts import number
+
+Amounts = dict[str, int | float]
+
+# What ran out.
+QUEUE, CLUSTER, NAMESPACE = "queue", "cluster", "namespace"
+RECORDED, INFERRED = "recorded", "inferred"
+
+
+def amounts(milli: Mapping[str, int]) -> Amounts:
+    return {resource: number(amount) for resource, amount in sorted(milli.items()) if amount}
+
+
+def is_device(resource: str) -> bool:
+    return "/" in resource
+
+
+class Reason(Struct):
+    """The scheduler's own words: first seen at `seq`, and `count` times up to `last_seq`."""
+
+    seq: int
+    time: str
+    message: str
+    count: int
+    last_seq: int
+    shortage: str | None
+
+
+class Party(Struct):
+    """Another job, and the record that shows its part."""
+
+    view: str
+    key: str
+    seq: int
+
+
+class Holding(Party):
+    """`resources` is the most that it held at once, and `seconds` how long within the wait it held any."""
+
+    queue: str | None
+    resources: Amounts
+    seconds: float
+
+
+class Waited(Struct):
+    from_: str = field(name="from")
+    to: str | None
+    seconds: float
+    seq: int
+    end_seq: int | None
+    uid: str | None
+    cause: str
+    outcome: str | None
+    partial: bool
+    queue: str | None
+    shortage: str | None
+    request: Amounts
+    limit: Amounts
+    capacity: Amounts
+    reasons: list[Reason]
+    holders: list[Holding]
+    ahead: list[Party]
+
+
+class Preemption(Struct):
+    """`by` is the preemptor's key if it is in the same view; `preemptor` names it in any view."""
+
+    seq: int
+    time: str
+    by: str | None
+    evidence: str
+    preemptor: Party | None
+    candidates: list[Party]
+    message: str
+    pods: list[str]
+    lost: dict[str, float]
+    records: list[int]
