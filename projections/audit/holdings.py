@@ -16,6 +16,8 @@ from ..yunikorn.pods import SCHEDULER, app_id, member
 from .facts import APPS, JOBS, WORKLOADS, Listener, Stint, Unit
 
 FINISHED = ("Succeeded", "Failed")
+# Thousandths of the largest quantity that a scheduler counts. No sum of these is too large for a float.
+_MOST = (2**63 - 1) * 1000
 
 
 class Holder(Struct, array_like=True):
@@ -73,6 +75,7 @@ class Holdings:
         # Pod keys, in the order of their arrival.
         self._by_link: dict[str, dict[str, None]] = {}
         self._by_unit: dict[Unit, dict[str, None]] = {}
+        self._by_uid: dict[str, str] = {}
 
     def restore(self, pods: dict[str, Holder], placements: dict[str, tuple[Unit, str]]) -> None:
         self.pods, self.placements = pods, placements
@@ -85,6 +88,9 @@ class Holdings:
     def any_of(self, unit: Unit) -> str:
         """The key of one of its pods, or nothing."""
         return next(iter(self._by_unit.get(unit, ())), "")
+
+    def key_of(self, uid: str) -> str | None:
+        return self._by_uid.get(uid)
 
     def has_pods(self, unit: Unit) -> bool:
         return unit in self._by_unit
@@ -107,6 +113,7 @@ class Holdings:
             request = effective_request(pod.spec, pod.status)
         except ValueError:
             request = {}
+        request = {resource: min(amount, _MOST) for resource, amount in request.items() if amount > 0}
         stint = holder.stint
         if stint is None or stint.request != request:
             self._begin(
@@ -151,7 +158,7 @@ class Holdings:
         pod = record.object
         unit, link, queue = belonging(pod)
         placed_unit, placed_queue = self.placements.get(link, ("", ""))
-        unit, queue = unit or placed_unit, placed_queue or queue
+        unit, queue = unit or placed_unit, placed_queue or queue or self.placements.get(unit, ("", ""))[1]
         if holder is None:
             job = owning_job(pod.metadata)
             holder = Holder(
@@ -182,10 +189,12 @@ class Holdings:
             self.listener.released(stint)
 
     def _index(self, key: str, holder: Holder) -> None:
+        self._by_uid[holder.uid] = key
         self._by_link.setdefault(holder.link, {})[key] = None
         self._by_unit.setdefault(holder.unit, {})[key] = None
 
     def _unindex(self, key: str, holder: Holder) -> None:
+        self._by_uid.pop(holder.uid, None)
         for index, name in ((self._by_link, holder.link), (self._by_unit, holder.unit)):
             del index[name][key]
             if not index[name]:

@@ -61,7 +61,10 @@ class KueueUnits:
         standing = self._units.standings.setdefault(unit, Standing(meta.uid))
         standing.local_queue = f"{meta.namespace}/{workload.spec.queue_name}"
         standing.queue = admission.cluster_queue if admission else ""
-        standing.links = [unit, *(f"uid/{owner.uid}" for owner in meta.owner_references if owner.controller)]
+        links = [unit, *(f"uid/{owner.uid}" for owner in meta.owner_references if owner.controller)]
+        for link in (link for link in standing.links if link not in links):
+            self._holdings.placements.pop(link, None)
+        standing.links = links
         for link in standing.links:
             self._holdings.place(link, unit, standing.queue, record)
         true = true_conditions(workload)

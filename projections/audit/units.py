@@ -22,7 +22,7 @@ class Standing(Struct, array_like=True):
     # Evicted pods that have no replacement yet, since which record and time; and replacements not running yet.
     missing: int = 0
     evicted_at: tuple[int, str] | None = None
-    replacements: list[str] = field(default_factory=list)
+    replacements: dict[str, None] = field(default_factory=dict)
     # Volcano: whether pods that end now are lost to a restart, and the stints of pods that went just before.
     restarting: bool = False
     just_gone: list[Stint] = field(default_factory=list)
@@ -44,7 +44,7 @@ class Units:
         """`since` is the object's own word on when it began to wait. It counts only in a listing."""
         standing = self.standings[unit]
         if standing.wait:
-            standing.wait.partial, standing.replacements, standing.missing = False, [], 0
+            standing.wait.partial, standing.replacements, standing.missing = False, {}, 0
             return
         wait = Wait(unit, standing.uid, cause, record.seq, record.time)
         if self._awaits_replacement(standing, record.time) and standing.evicted_at:
@@ -59,7 +59,7 @@ class Units:
     def end(self, unit: Unit, record: Record[Any], outcome: str) -> None:
         standing = self.standings.get(unit)
         if standing and (wait := standing.wait):
-            standing.wait, standing.replacements = None, []
+            standing.wait, standing.replacements = None, {}
             wait.end, wait.end_seq, wait.outcome = record.time, record.seq, outcome
             self.listener.wait_ended(wait)
 
@@ -83,13 +83,13 @@ class Units:
             standing.wait = Wait(holder.unit, standing.uid, EVICTION, *standing.evicted_at, partial=True)
             self.listener.wait_began(standing.wait)
         if standing.wait.partial:
-            standing.replacements.append(record.key)
+            standing.replacements[record.key] = None
 
     def pod_settled(self, holder: Holder, record: Record[Any], outcome: str = RAN) -> None:
         """The pod runs, has ended or is gone."""
         standing = self.standings.get(holder.unit)
         if standing and record.key in standing.replacements:
-            standing.replacements.remove(record.key)
+            del standing.replacements[record.key]
             if not standing.replacements:
                 standing.evicted_at = (record.seq, record.time)
                 self.end(holder.unit, record, outcome)

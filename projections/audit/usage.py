@@ -135,7 +135,7 @@ class Meter(Auditor):
         if end <= start:
             return {}
         length = (datetime.fromisoformat(end) - datetime.fromisoformat(start)) // _MICROSECOND
-        return {resource: amount * length for resource, amount in stint.request.items() if amount}
+        return {resource: amount * length for resource, amount in stint.request.items()}
 
     def _sums_of_stint(self, stint: Stint) -> _Sums:
         return self._sums_of(stint.unit, _namespace(stint.pod), stint.queue)

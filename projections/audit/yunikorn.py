@@ -53,10 +53,10 @@ class YuniKornUnits:
         if record.type == APP_STATE:
             self._state(unit, record)
         elif record.type == APP_NOTE and record.reason == "preempted":
-            for key, holder in self._holdings.of(unit):
-                if holder.uid == record.request:
-                    self._evictions.evict(key, holder, record, record.message, record.by)
-                    return
+            key = self._holdings.key_of(record.request)
+            if key and (holder := self._holdings.pods[key]).unit == unit:
+                self._evictions.evict(key, holder, record, record.message, record.by)
+                return
             eviction = Eviction(
                 unit, "", record.seq, record.time, "preempt", record.message, [], by=record.by
             )
