@@ -33,15 +33,18 @@ class Evictions:
         event = detail(record, KubeEvent)
         subject = event.involved_object
         holder = self._holdings.pods.get(subject.key) if subject.kind == "Pod" else None
-        if holder and holder.stints and holder.unit and subject.uid in ("", holder.uid):
+        if holder and holder.stints and subject.uid in ("", holder.uid):
             named = _BY_POD(event.message)
             if named or not holder.evicted:
                 self.evict(subject.key, holder, record, event.message, named[1] if named else "")
 
     def evict(self, key: str, holder: Holder, record: Record[Any], message: str, by: str = "") -> None:
+        """A pod of no unit loses its work like any other, but there is no job to tell of."""
+        self._holdings.lose(holder.stints, PREEMPTION)
+        if not holder.unit:
+            return
         if not holder.evicted:
             holder.evicted = True
-            self._holdings.lose(holder.stints, PREEMPTION)
             self._units.pod_evicted(holder.unit, record)
         cause = _CAUSE(message)
         eviction = Eviction(

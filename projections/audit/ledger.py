@@ -82,10 +82,10 @@ class Ledger:
         gone = record.type == DELETED
         made = record.key not in self.holdings.pods
         holder = self.holdings.remove(record.key, record.time) if gone else self.holdings.update(record)
+        if holder and holder.stints and not holder.evicted:
+            self._evictions.pod(holder, record)
         if holder is None or not holder.unit:
             return
-        if holder.stints and not holder.evicted:
-            self._evictions.pod(holder, record)
         if made:
             self.units.pod_made(holder, record)
         if gone or holder.phase == "Running" or holder.phase in FINISHED:
