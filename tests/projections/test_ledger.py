@@ -1,0 +1,174 @@
+"""What the audits rely on in the ledger."""
+
+import json
+import random
+import sys
+from itertools import pairwise
+
+import msgspec
+import pytest
+
+from schedlog.events.builders import JobBuilder, PodBuilder, PodGroupBuilder, WorkloadBuilder, app_state
+from schedlog.projections.audit.facts import Listener
+from schedlog.projections.audit.ledger import Ledger
+from schedlog.projections.audit.usage import Meter
+from schedlog.projections.fold import Fold
+from support.folding import recorded, records
+from support.logs import minute
+from support.recordings import lines
+
+NAMES = ("volcano-a", "kueue-a", "yunikorn-synthetic")
+
+
+def new_fold(story=()):
+    fold = Fold([Ledger()])
+    for record in story:
+        fold.apply(record)
+    return fold
+
+
+def told(fold, story):
+    """Each call to a listener, with its fact as it stood then."""
+    facts, listener = [], Listener()
+    for call in (name for name in vars(Listener) if not name.startswith("_")):
+        setattr(listener, call, lambda fact, call=call: facts.append((call, msgspec.to_builtins(fact))))
+    Ledger.of(fold).tell(listener)
+    for record in story:
+        fold.apply(record)
+    return facts
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_restored_snapshot_tells_the_same_later_facts(name):
+    story, fold, snapshots, facts = recorded(name), new_fold(), [], []
+    cuts = [0, *sorted(random.Random(name).sample(range(1, len(story)), 25)), len(story)]
+    for start, stop in pairwise(cuts):
+        snapshots.append((start, len(facts), fold.snapshot()))
+        facts += told(fold, story[start:stop])
+    assert {"bound", "released", "wait_began", "wait_ended"} <= {call for call, _ in facts}
+    for cut, known, snapshot in snapshots:
+        resumed = new_fold()
+        resumed.restore(snapshot)
+        assert told(resumed, story[cut:]) == facts[known:], cut
+        assert resumed.snapshot() == fold.snapshot()
+
+
+def rotten(value, chance):
+    """A copy with one value in twenty, at any depth, replaced by nonsense."""
+    if chance.random() < 0.05:
+        return chance.choice((None, -1, 2**70, True, "", "x", "9e999", "0001-01-01T00:00:00+01:00", [1], {}))
+    if isinstance(value, dict):
+        return {name: rotten(part, chance) for name, part in value.items()}
+    return [rotten(part, chance) for part in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", NAMES)
+def test_no_content_makes_the_ledger_or_its_meter_raise(name, seed):
+    chance, events = random.Random(seed), [json.loads(line) for line in lines(name)]
+    for event in (event for event in events if "object" in event):
+        obj = event["object"]
+        obj["metadata"].pop("managedFields", None)
+        obj |= {part: rotten(obj[part], chance) for part in obj if part not in ("apiVersion", "kind")}
+    story, fold = records(events), new_fold()
+    meter = Meter(("queue", "namespace", "job")[seed], story[0].time, story[-1].time)
+    Ledger.of(fold).tell(meter)
+    meter.attach(fold)
+    for record in story:
+        meter.see(record, fold.apply(record))
+    assert meter.close()[1].seconds
+    resumed = new_fold()
+    resumed.restore(fold.snapshot())
+    assert resumed.snapshot() == fold.snapshot()
+
+
+def kept(fold):
+    ledger = Ledger.of(fold)
+    state = json.loads(ledger.snapshot()) | vars(ledger.holdings)
+    return {name: value for name, value in state.items() if value and name not in ("first_time", "listener")}
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("name", NAMES)
+def test_nothing_is_kept_once_all_objects_are_gone(name, seed):
+    chance, events = random.Random(seed), [json.loads(line) for line in lines(name)]
+    events = events[: chance.randrange(len(events) // 2, len(events))]
+    time, endings = events[-1]["time"], {}
+    for event in events:
+        if "object" in event:
+            endings[event["object"]["metadata"]["uid"]] = event | {"type": "DELETED", "time": time}
+        else:
+            endings[event["app"]] = app_state(event["app"], "Completed", time)
+    story = records(events + chance.sample(list(endings.values()), len(endings)))
+    fold = new_fold(story[: len(events)])
+    assert kept(fold)
+    told(fold, story[len(events) :])
+    assert kept(fold) == {}
+
+
+def test_a_workload_that_loses_its_owner_leaves_nothing_behind():
+    workload = WorkloadBuilder("w").owned_by(PodBuilder("p"))
+    events = [workload.added(), workload.unset("metadata", "ownerReferences").modified(), workload.deleted()]
+    assert kept(new_fold(records(events))) == {}
+
+
+def test_a_pod_that_is_resized_after_its_eviction_stays_lost():
+    pod = PodBuilder("p").podgroup("g").node("n1").request("cpu", 1)
+    events = [
+        pod.added(),
+        pod.condition("Ready", False, "Evict").modified(),
+        pod.request("cpu", 2).modified(),
+    ]
+    assert [call for call, _ in told(new_fold(), records(events))].count("lost") == 2
+
+
+def evicted_and_replaced(scheduler, size):
+    """A job whose pods all run, are evicted and are replaced."""
+    job, workload = JobBuilder("j"), WorkloadBuilder("j").pod_set(count=size)
+    events = {
+        "volcano": [job.phase("Running").added(), PodGroupBuilder("j").owned_by(job).added()],
+        "kueue": [workload.admit("q").added()],
+        "yunikorn": [app_state("j", "Running")],
+    }[scheduler]
+    for life in range(2):
+        pods = [PodBuilder(f"p{n}").uid(f"{life}-{n}").request("cpu", 1) for n in range(size)]
+        for pod in pods:
+            {"volcano": pod.volcano_job, "kueue": pod.group, "yunikorn": pod.app_id}[scheduler](
+                job if scheduler == "volcano" else "j"
+            )
+        events += [pod.added(minute(life)) for pod in pods]
+        events += [pod.node("n1").status_phase("Running").modified(minute(life)) for pod in reversed(pods)]
+        if scheduler == "volcano":
+            events += [pod.condition("Ready", False, "Evict").modified(minute(life)) for pod in pods]
+        elif scheduler == "kueue":
+            events += [workload.clone().evict("Preempted", "").modified(minute(life))]
+        else:
+            note = {"type": "APP_NOTE", "time": minute(life), "app": "j", "reason": "preempted"}
+            events += [note | {"request": f"{life}-{n}"} for n in range(size)]
+        events += [pod.deleted(minute(life)) for pod in pods]
+        events += [workload.modified(minute(life))] * (scheduler == "kueue")
+    return records(events)
+
+
+def steps_per_record(story):
+    """Lines of Python run, which unlike time do not depend on the machine."""
+    steps, tracer = 0, sys.gettrace()
+
+    def count(*_):
+        nonlocal steps
+        steps += 1
+        return count
+
+    sys.settrace(count)
+    try:
+        new_fold(story)
+    finally:
+        sys.settrace(tracer)
+    return steps / len(story)
+
+
+@pytest.mark.parametrize("scheduler", ["volcano", "kueue", "yunikorn"])
+def test_the_cost_of_a_record_does_not_grow_with_its_job(scheduler):
+    small, large = evicted_and_replaced(scheduler, 20), evicted_and_replaced(scheduler, 300)
+    assert [call for call, _ in told(new_fold(), large)].count("lost") == 600
+    assert steps_per_record(large) < 1.2 * steps_per_record(small)
