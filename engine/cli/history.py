@@ -56,9 +56,10 @@ async def diff_(
 
 def _wrap(text: str, lead: str = "", most: int | None = None) -> None:
     indent = " " * (len(lead) or 2)
-    for line in textwrap.wrap(
-        cell(text), WIDTH, initial_indent=lead, subsequent_indent=indent, max_lines=most, placeholder=" …"
-    ):
+    wrapper = textwrap.TextWrapper(
+        WIDTH, lead, indent, break_on_hyphens=False, max_lines=most, placeholder=" …"
+    )
+    for line in wrapper.wrap(cell(text)):
         say(line)
 
 

@@ -127,7 +127,8 @@ class Historian(Auditor):
         landing, self._landing = self._landing, None
         if landing is None:
             return
-        self._hand_over(at, landing.uid, None)
+        if self._kind:
+            self._hand_over(at, landing.uid, None)
         if landing.item is None:
             self._end(at)
         elif not (self._kind and self._begun and self._current is None):
@@ -181,13 +182,13 @@ class Historian(Auditor):
             life.uid = (change.item or {}).get("uid")
         if change.op == "transition":
             _move(life, at, change, record.message if record.type == APP_STATE else "")
-        elif change.op == "update":
+        elif change.op == "update" and self._begun[-1][0] != at:
             fields = change.fields or {}
             if self._state:
                 fields = {name: fields[name] for name in _SETTINGS if fields.get(name) is not None}
             if fields:
                 life.add(Entry(at.seq, at.time, "changed", ", ".join(fields), fields=fields))
-        elif change.op != "add" and self._view not in BUILTIN:
+        elif change.op in ("request", "finding") and self._view not in BUILTIN:
             said = change.message or change.action or ""
             life.merge(Entry(at.seq, at.time, change.op, said, change.rule or change.event))
 

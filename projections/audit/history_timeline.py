@@ -79,7 +79,7 @@ class Timeline:
         """Counts it with its like from the same stay in a state, if there is one."""
         stay = max(len(self.transitions), 1)
         sort = (stay, entry.what, entry.about, entry.reason, entry.warning, entry.container, entry.exit_code)
-        key = (*sort, _wording(entry))
+        key: tuple[object, ...] = (*sort, _wording(entry))
         if key not in self._merged and self._wordings[sort] >= _MOST_WORDINGS:
             key = sort
         first = self._merged.setdefault(key, entry)
