@@ -2,44 +2,47 @@
 
 import shlex
 import sys
+from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise, takewhile
 from pathlib import Path
 
+import typer
+
 from ..target import Target
+from .check import check_
 from .commands import command
 from .output import TERMINAL, say
 from .state import get_
+from .usage import usage_
+from .why import why_
 
+_COMMANDS = {"get": get_, "why": why_, "usage": usage_, "check": check_}
 _RECORDINGS = Path(__file__).parents[1] / "demo"
 _CLUSTERS = {
     "volcano-a": ("volcano-a.jsonl.zst", "recorded from Volcano v1.7.0"),
     "kueue-a": ("kueue-a.jsonl.zst", "recorded from Kueue v0.19.2"),
     "yunikorn-synthetic": ("yunikorn-synthetic.jsonl", "a synthetic story, not a recording"),
 }
-# (question, cluster, view, moment)
 _TOUR = (
-    (
-        "What ran while hotfix-retrain was preempting param-sweep?",
-        "volcano-a",
-        "jobs",
-        "2026-12-25T11:52:03.5Z",
-    ),
-    ("Which nodes' GPUs were taken at that moment?", "volcano-a", "nodes", "2026-12-25T11:52:03.5Z"),
-    ("Do the queues' counters still tell the truth at the end?", "volcano-a", "queues", None),
-    ("Which pod groups were being evicted at record 466?", "kueue-a", "groups", "466"),
-    ("Who was borrowing GPUs just before?", "kueue-a", "clusterqueues", "371"),
-    (
-        "Where did YuniKorn's applications stand at 04:00?",
-        "yunikorn-synthetic",
-        "apps",
-        "2026-03-01T04:00:00Z",
-    ),
+    ("Why did etl-backfill wait?", "volcano-a", "why jobs analytics/etl-backfill"),
+    ("Who preempted param-sweep?", "volcano-a", "why jobs hpc/param-sweep"),
+    ("Why did an application wait six hours?", "yunikorn-synthetic", "why apps team-vision-fine-tune"),
+    ("Who used the GPUs?", "kueue-a", "usage --by namespace"),
+    ("What is wrong?", "kueue-a", "check"),
+    ("What ran at the moment of that preemption?", "volcano-a", "get jobs --at 2026-12-25T11:52:03.5Z"),
+    ("Which pod group was being evicted at record 466?", "kueue-a", "get groups --at 466"),
 )
 
 
-def _show(target: Target, *words: str) -> None:
+async def _ask(target: Target, line: str) -> None:
+    """Shows a command as it would be typed, and runs it."""
+    name, *words = line.split()
     where = ["--data-dir", str(target.data_dir)] if target.data_dir and not target.nats else []
-    say("$ " + shlex.join(["schedlog", *words, "--cluster", target.cluster, *where]))
+    say("$ " + shlex.join(["schedlog", name, *words, "--cluster", target.cluster, *where]))
+    options = {flag[2:]: value for flag, value in pairwise(words) if flag.startswith("--")}
+    with suppress(typer.Exit):  # Findings are part of the tour.
+        await _COMMANDS[name](target, *takewhile(lambda word: not word.startswith("--"), words), **options)
 
 
 @command("demo", without=("file", "cluster"))
@@ -55,10 +58,9 @@ async def demo(target: Target) -> None:
             log = await StreamLog.create(client, cluster)
             done = await import_files(log, [str(_RECORDINGS / file)], Redactor(), TERMINAL)
             say(f"Cluster {cluster}: {done.seq:,} records, {origin}")
-        for question, cluster, view, at in _TOUR:
+        for question, cluster, line in _TOUR:
             say()
             say(f"# {question}")
-            _show(replace(target, cluster=cluster), "get", view, *(("--at", at) if at else ()))
-            await get_(replace(target, cluster=cluster), view, at=at)
+            await _ask(replace(target, cluster=cluster), line)
     say()
-    say(f"The logs stay: try any of these at another moment, or `{Path(sys.argv[0])} --help`.")
+    say(f"The logs stay: ask your own questions, or see `{Path(sys.argv[0])} --help`.")

@@ -45,7 +45,7 @@ async def usage_(
     from ..opening import open_log
 
     async with open_log(target, TERMINAL) as log:
-        result = await usage(log, by.value, since, until, TERMINAL)
+        result = await usage(log, str(by), since, until, TERMINAL)
     if output == UsageFormat.CSV:
         print(usage_csv(result), end="")
     else:

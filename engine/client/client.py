@@ -15,6 +15,11 @@ from ...events.errors import BadInput
 from ...events.redact import Redactor
 from ...projections.change import Item
 from .. import connection, replay
+from ..audit.check import Report, check
+from ..audit.diff import Diff, diff
+from ..audit.history import History, history
+from ..audit.usage import Usage, usage
+from ..audit.why import Why, why
 from ..catalog import Catalog
 from ..feed.cursor import Cursor, generation_name
 from ..feed.entries import FeedChange
@@ -65,6 +70,29 @@ class Client:
         wanted = Filter(namespace, queue, state)
         listing.items = [item for item in listing.items if wanted.accepts(view, item)]
         return listing
+
+    async def history(self, view: str, key: str, *, until: When = None) -> History:
+        """Every life of a name, with its timeline. Raises NotFound."""
+        return await self._read(lambda log: history(log, view, key, until, self._catalog))
+
+    async def why(self, view: str, key: str, *, until: When = None) -> Why:
+        """Why it waited, and who preempted it. Raises NotFound."""
+        return await self._read(lambda log: why(log, view, key, until))
+
+    async def diff(self, view: str, *, since: When = None, until: When = None) -> Diff:
+        """What changed in a view between two moments."""
+        return await self._read(lambda log: diff(log, view, since, until, self._catalog))
+
+    async def usage(self, by: str = "queue", *, since: When = None, until: When = None) -> Usage:
+        """Requested resources times time on a node, by `queue`, `namespace` or `job`."""
+        return await self._read(lambda log: usage(log, by, since, until))
+
+    async def check(
+        self, *, at: When = None, grace: float = 30, disable: Iterable[str] = (), since: When = None
+    ) -> Report:
+        """What is wrong. `grace` is in seconds of log time, and `disable` names rules."""
+        rules = [disable] if isinstance(disable, str) else list(disable)
+        return await self._read(lambda log: check(log, at, grace, rules, since))
 
     async def subscribe(
         self, view: str | None = None, after: str | None = None

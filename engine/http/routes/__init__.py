@@ -3,12 +3,12 @@
 from litestar import Router
 from litestar.di import Provide
 
-from . import changes, service, views
+from . import audits, changes, service, views
 from .common import open_cluster, the_site
 
 _CLUSTER = Router(
     "/api/v1/clusters/{cluster:str}",
-    route_handlers=[*views.ROUTES, *changes.ROUTES],
+    route_handlers=[*views.ROUTES, *changes.ROUTES, *audits.ROUTES],
     dependencies={"opened": Provide(open_cluster)},
 )
 ROUTES = [

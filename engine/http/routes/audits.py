@@ -1,0 +1,95 @@
+"""The audits. Each replays, so each runs in a worker."""
+
+from typing import Annotated
+
+from litestar import Response, get
+from litestar.params import FromPath, FromQuery, QueryParameter
+
+from ...audit.check import Report, check
+from ...audit.diff import Diff, diff
+from ...audit.history import History, history
+from ...audit.usage import Usage, usage, usage_csv
+from ...audit.why import Why, why
+from ...catalog import Catalog
+from ...log.base import Log
+from ...moments import parse_duration
+from .common import At, Opened, TheSite, json_response, problems
+
+
+async def _history(log: Log, specs: tuple[str, ...], view: str, key: str, until: str | None) -> History:
+    return await history(log, view, key, until, Catalog(specs))
+
+
+async def _diff(log: Log, specs: tuple[str, ...], view: str, since: str | None, until: str | None) -> Diff:
+    return await diff(log, view, since, until, Catalog(specs))
+
+
+async def _usage_csv(log: Log, by: str, since: str | None, until: str | None) -> bytes:
+    return usage_csv(await usage(log, by, since, until)).encode()
+
+
+@get("/history/{view:str}/{key:path}", responses=problems())
+async def get_history(
+    site: TheSite, opened: Opened, view: FromPath[str], key: FromPath[str], until: At = None
+) -> Response[History]:
+    """Every life of a name, with its timeline."""
+    opened.lane(view)
+    args = (opened.target.projections, view, key.removeprefix("/"), until or None)
+    return json_response(await site.workers.run(_history, opened.target, *args))
+
+
+@get("/why/{view:str}/{key:path}", responses=problems())
+async def get_why(
+    site: TheSite, opened: Opened, view: FromPath[str], key: FromPath[str], until: At = None
+) -> Response[Why]:
+    """Why it waited, and who preempted it."""
+    opened.lane(view)
+    return json_response(
+        await site.workers.run(why, opened.target, view, key.removeprefix("/"), until or None)
+    )
+
+
+@get("/diff/{view:str}", responses=problems())
+async def get_diff(
+    site: TheSite, opened: Opened, view: FromPath[str], since: At = None, until: At = None
+) -> Response[Diff]:
+    """What changed in a view between two moments."""
+    opened.lane(view)
+    args = (opened.target.projections, view, since or None, until or None)
+    return json_response(await site.workers.run(_diff, opened.target, *args))
+
+
+@get("/usage", responses=problems())
+async def get_usage(
+    site: TheSite,
+    opened: Opened,
+    by: Annotated[str, QueryParameter(description="queue, namespace or job.")] = "queue",
+    since: At = None,
+    until: At = None,
+    form: Annotated[str, QueryParameter(name="format", pattern="^(json|csv)$")] = "json",
+) -> Response[Usage]:
+    """Requested resources times time on a node."""
+    function = _usage_csv if form == "csv" else usage
+    response = json_response(
+        await site.workers.run(function, opened.target, by, since or None, until or None)
+    )
+    if form == "csv":
+        response.media_type = "text/csv"
+    return response
+
+
+@get("/check", responses=problems())
+async def get_check(
+    site: TheSite,
+    opened: Opened,
+    at: At = None,
+    since: At = None,
+    grace: FromQuery[str] = "30s",
+    disable: Annotated[list[str] | None, QueryParameter(description="Rules to turn off.")] = None,
+) -> Response[Report]:
+    """What is wrong. Findings are an answer, so the status is 200 with or without them."""
+    args = (at or None, parse_duration(grace), disable or (), since or None)
+    return json_response(await site.workers.run(check, opened.target, *args))
+
+
+ROUTES = [get_history, get_why, get_diff, get_usage, get_check]

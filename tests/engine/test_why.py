@@ -1,0 +1,255 @@
+"""The recordings' stories, and what they lack."""
+
+import json
+
+import pytest
+
+from schedlog.engine.audit.why import why
+from schedlog.engine.opening import open_log
+from schedlog.engine.target import Target
+from schedlog.events.builders import (
+    ClusterQueueBuilder,
+    JobBuilder,
+    LocalQueueBuilder,
+    PodBuilder,
+    WorkloadBuilder,
+    app_state,
+)
+from schedlog.events.errors import BadInput, NotFound
+from support.logs import export_file, minute, saved_file
+from support.recordings import DATA, lines, recording, truth
+
+GPU = "nvidia.com/gpu"
+
+
+async def ask(source, view, key, **options):
+    path = recording(source) if isinstance(source, str) else source
+    async with open_log(Target(file=str(path))) as log:
+        return await why(log, view, key, **options)
+
+
+def spans(answer):
+    return [(wait.cause, wait.seq, wait.end_seq) for wait in answer.waits]
+
+
+def held(wait, resource):
+    return {holder.key: holder.resources[resource] for holder in wait.holders}
+
+
+def said(wait):
+    return {reason.message: reason.seq for reason in wait.reasons}
+
+
+async def test_a_full_queue():
+    answer = await ask("volcano-a", "jobs", "analytics/etl-backfill")
+    [wait] = answer.waits
+    assert (wait.seq, wait.end_seq, wait.shortage, answer.complete) == (266, 1191, "queue", True)
+    assert said(wait)["queue resource quota insufficient"] == 274
+    assert (wait.request["cpu"], wait.limit["cpu"], held(wait, "cpu")) == (
+        24,
+        32,
+        {"analytics/etl-daily": 24},
+    )
+
+
+async def test_a_full_cluster_and_an_abort_that_is_no_wait():
+    answer = await ask("volcano-a", "jobs", "nlp/gpt-pretrain")
+    first, resumed = answer.waits
+    assert spans(answer) == [("created", 244, 463), ("resumed", 1226, 1312)]
+    assert 276 in said(first).values()
+    assert held(first, GPU) == {"nlp/llama-3.1-8b.sft": 16, "vision/embed-index": 4}
+    assert (resumed.shortage, resumed.holders, answer.preemptions) == (None, [], [])
+
+
+async def test_a_job_that_can_never_fit_waits_to_the_moment_asked_for():
+    answer = await ask("volcano-a", "jobs", "vision/vit-huge", until="2026-12-25T11:52:00Z")
+    [wait] = answer.waits
+    assert (wait.to, wait.request[GPU], wait.capacity[GPU]) == (None, 64, 32)
+    assert wait.seconds == pytest.approx(60 - float(wait.from_[17:26]))
+    assert said(wait)["resource in cluster is overused"] == 272
+    assert "cannot fit" in answer.summary
+
+
+async def test_volcanos_preemptor_is_inferred_in_either_view():
+    answer = await ask("volcano-a", "jobs", "hpc/param-sweep")
+    [preemption] = answer.preemptions
+    assert (preemption.seq, preemption.by, preemption.evidence) == (975, "vision/hotfix-retrain", "inferred")
+    assert preemption.pods == [f"hpc/param-sweep-trial-{n}" for n in (1, 2, 3)]
+    assert 48 < preemption.lost[GPU] < 60
+    assert [other.key for other in answer.waits[0].ahead] == ["vision/vit-huge"]
+    uids = {key: job["uid"] for key, job in truth("volcano-a")[-1]["jobs"].items()}
+    [same] = (await ask("volcano-a", "podgroups", f"hpc/param-sweep-{uids['hpc/param-sweep']}")).preemptions
+    assert same.by == f"vision/hotfix-retrain-{uids['vision/hotfix-retrain']}"
+
+
+@pytest.mark.parametrize(
+    ("key", "causes"),
+    [
+        ("nlp/llama-3.1-8b.sft", ["created", "restart"]),
+        ("nlp/flaky-eval", ["created", "restart", "restart"]),
+        ("analytics/feature-gen", ["created"]),
+        ("analytics/etl-daily", ["created"]),
+    ],
+)
+async def test_restarts_scale_downs_and_teardowns_are_no_preemption_and_no_shortage(key, causes):
+    answer = await ask("volcano-a", "jobs", key)
+    assert [(wait.cause, wait.shortage) for wait in answer.waits] == [(cause, None) for cause in causes]
+    assert answer.preemptions == []
+
+
+async def test_a_reused_name_has_a_wait_for_each_life():
+    first, second = (await ask("volcano-a", "jobs", "vision/embed-index")).waits
+    assert (first.seq, second.seq) == (104, 1324)
+    assert first.uid != second.uid
+
+
+@pytest.mark.parametrize("view", ["groups", "workloads"])
+@pytest.mark.parametrize(
+    ("victim", "by", "seq", "outcome"),
+    [
+        ("vision/hparam-sweep", "prod/ranker-retrain", 408, "ran"),
+        ("nlp/t5-eval", "nlp/llm-hotfix", 697, "deleted"),
+    ],
+)
+async def test_kueue_names_its_preemptors(view, victim, by, seq, outcome):
+    answer = await ask("kueue-a", view, victim)
+    assert [(p.seq, p.by, p.evidence) for p in answer.preemptions] == [(seq, by, "recorded")]
+    assert (answer.waits[-1].cause, answer.waits[-1].seq, answer.waits[-1].outcome) == (
+        "eviction",
+        seq,
+        outcome,
+    )
+
+
+async def test_kueues_quota_is_held_across_the_cohort():
+    wait = (await ask("kueue-a", "workloads", "prod/ranker-retrain")).waits[0]
+    assert (wait.shortage, wait.limit[GPU], held(wait, GPU)["vision/hparam-sweep"]) == ("queue", 32, 24)
+
+
+@pytest.mark.parametrize(
+    ("view", "key", "words", "ended"),
+    [
+        ("groups", "nlp/word2vec", "ClusterQueue v100-pool doesn't exist", False),
+        ("groups", "vision/detr-train", "fewer runnable pods", False),
+        ("groups", "nlp/llama-sft", "queue research had no quota", False),
+        ("workloads", "prod/ads-finetune", "ClusterQueue production is inactive", True),
+        ("workloads", "nlp/t5-eval", "queue research had no quota", True),
+    ],
+)
+async def test_kueues_reasons(view, key, words, ended):
+    answer = await ask("kueue-a", view, key)
+    assert words in answer.summary
+    assert (answer.waits[0].to is not None) == ended
+
+
+@pytest.mark.parametrize(
+    ("key", "causes"),
+    [("data/job-tokenize-7d9f9", ["created", "resumed"]), ("vision/resnet-train", ["created", "created"])],
+)
+async def test_a_deactivation_or_a_replaced_pod_is_no_preemption(key, causes):
+    answer = await ask("kueue-a", "workloads", key)
+    assert ([wait.cause for wait in answer.waits], answer.preemptions) == (causes, [])
+
+
+async def test_an_application_waits_for_gpus():
+    [wait] = (await ask("yunikorn-synthetic", "apps", "team-vision-fine-tune")).waits
+    assert (wait.seconds // 3600, wait.shortage, held(wait, GPU)) == (
+        6,
+        "queue",
+        {"ml-research-llm-pretrain": 8},
+    )
+
+
+def eviction(takers, cause="preempt"):
+    """`low` is evicted from node n1, where each taker, (name, queue, priority, minute made), is then bound."""
+
+    def pod(name, queue, priority):
+        job = JobBuilder(name, "ml").queue(queue)
+        made = (
+            PodBuilder(f"{name}-0", "ml")
+            .volcano_job(job)
+            .request(GPU, 1)
+            .set("spec", "priority", value=priority)
+        )
+        return job, made
+
+    job, victim = pod("low", "a", 1)
+    events = [
+        job.phase("Running").added(minute(0)),
+        victim.node("n1").status_phase("Running").added(minute(0)),
+    ]
+    victim.condition("Ready", False, "Evict", f"Pod is evicted, because of {cause}")
+    events += [victim.modified(minute(2)), victim.deleted(minute(3))]
+    for name, queue, priority, made in takers:
+        job, taker = pod(name, queue, priority)
+        events += [job.added(minute(made)), taker.added(minute(made)), taker.node("n1").modified(minute(4))]
+    return sorted(events, key=lambda event: event["time"])
+
+
+@pytest.mark.parametrize(
+    ("takers", "cause", "by"),
+    [
+        ([("high", "a", 9, 1)], "preempt", "ml/high"),
+        (
+            [("high", "a", 9, 1), ("later", "a", 9, 3), ("lower", "a", 0, 1), ("other", "b", 9, 1)],
+            "preempt",
+            "ml/high",
+        ),
+        ([("high", "a", 9, 1), ("other", "b", 0, 1)], "reclaim", "ml/other"),
+        ([("high", "a", 9, 1), ("rival", "a", 9, 1)], "preempt", None),
+        ([("high", "a", 9, 1)], "shuffle", None),
+        ([], "preempt", None),
+    ],
+)
+async def test_a_preemptor_is_named_only_when_one_alone_fits(tmp_path, takers, cause, by):
+    answer = await ask(saved_file(tmp_path / "events", eviction(takers, cause)), "jobs", "ml/low")
+    assert [(p.by, p.evidence, p.lost) for p in answer.preemptions] == [(by, "inferred", {GPU: 180})]
+
+
+async def test_old_kueues_preemptor_is_inferred(tmp_path):
+    low, high = (
+        WorkloadBuilder(name, "ml").queue("q").pod_set(requests={GPU: 1}) for name in ("low", "high")
+    )
+    events = [
+        ClusterQueueBuilder("gpu").added(minute(0)),
+        LocalQueueBuilder("q", "ml").cluster_queue("gpu").added(minute(0)),
+        low.admit("gpu").added(minute(0)),
+        high.added(minute(1)),
+        low.evict("Preempted", "Preempted to accommodate a higher priority Workload").modified(minute(2)),
+        low.release().modified(minute(3)),
+        high.admit("gpu").modified(minute(3)),
+    ]
+    answer = await ask(saved_file(tmp_path / "events", events), "workloads", "ml/low")
+    assert [(p.by, p.evidence) for p in answer.preemptions] == [("ml/high", "inferred")]
+
+
+async def test_yunikorn_names_its_preemptor(tmp_path):
+    pod = PodBuilder("low-0", "ml").app_id("low").uid("u").node("n1").status_phase("Running")
+    note = {
+        "type": "APP_NOTE",
+        "time": minute(2),
+        "app": "low",
+        "reason": "preempted",
+        "request": "u",
+        "by": "high",
+    }
+    events = [pod.added(minute(0)), app_state("low", "Running", minute(0)), note]
+    answer = await ask(export_file(tmp_path / "export", events), "apps", "low")
+    assert [(p.by, p.evidence, p.pods) for p in answer.preemptions] == [("high", "recorded", ["ml/low-0"])]
+
+
+async def test_a_gap_or_a_late_start_is_owned_up_to(tmp_path):
+    events = [json.loads(line) for line in lines("volcano-a")[:600]]
+    events.insert(400, {"type": "GAP", "kind": "Pod", "since": events[390]["time"], "reason": "away"})
+    answer = await ask(export_file(tmp_path / "export", events), "jobs", "analytics/etl-backfill")
+    assert (answer.complete, "Pod was not watched" in answer.notes[0]) == (False, True)
+    listed = await ask(DATA / "volcano-a.kubectl-get.json.zst", "jobs", "analytics/etl-backfill")
+    assert listed.waits[0].from_ == "2026-12-25T11:51:12.000000Z"
+    assert "the recording began" in listed.notes[0]
+
+
+async def test_unknown_keys_and_views():
+    with pytest.raises(NotFound, match="Did you mean nlp/gpt-pretrain"):
+        await ask("volcano-a", "jobs", "nlp/gpt-pretrian")
+    with pytest.raises(BadInput, match="what can wait"):
+        await ask("volcano-a", "nodes", "cpu-0")
