@@ -1,1 +1,72 @@
 """The `check` command."""
+
+import textwrap
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..target import Target
+from .commands import At, Format, Output, Since, command, option
+from .output import TERMINAL, WIDTH, emit, plain, say, short_time
+
+if TYPE_CHECKING:
+    from ..audit.check import Report
+
+Grace = Annotated[
+    str, option("--grace", "How long drift, stuck and orphan must last, in log time.", metavar="DURATION")
+]
+Disable = Annotated[
+    list[str] | None,
+    option(
+        "--disable",
+        "Leave out a rule: drift, stuck, orphan, app-id-collision, impossible-transition, malformed or gap.",
+        metavar="RULE",
+    ),
+]
+
+
+@command("check")
+async def check_(
+    target: Target,
+    at: At = None,
+    grace: Grace = "30s",
+    since: Since = None,
+    disable: Disable = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Find what is wrong: counters that drift, work that is stuck, orphans and gaps. Exits 1 if anything is."""
+    from ..audit.check import check
+    from ..moments import parse_duration
+    from ..opening import open_log
+
+    seconds = parse_duration(grace)
+    async with open_log(target, TERMINAL) as log:
+        report = await check(log, at, seconds, disable or (), since, TERMINAL)
+    emit(report, output, lambda: _print_report(report))
+    if report.findings:
+        raise typer.Exit(1)
+
+
+def _wrap(text: str, first: str = "", rest: str = "  ") -> None:
+    print(
+        textwrap.fill(
+            plain(text), WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
+        )
+    )
+
+
+def _print_report(report: "Report") -> None:
+    for finding in report.findings:
+        _wrap(f"{finding.rule}  {finding.view} {finding.key}")
+        _wrap(finding.message, "  ")
+        records = ", ".join(map(str, finding.evidence))
+        _wrap(f"{short_time(finding.time)}; see records {records}", "  from: ", " " * 8)
+        _wrap(finding.hint, "  hint: ", " " * 8)
+        say()
+    rules = Counter(finding.rule for finding in report.findings)
+    tally = ", ".join(f"{count} {rule}" for rule, count in sorted(rules.items()))
+    where = f"at record {report.seq} ({short_time(report.time)})"
+    _wrap(f"Findings {where}: {tally}." if tally else f"No findings {where}.")
+    for note in report.notes:
+        TERMINAL.warn(f"the check is incomplete: {note}")
