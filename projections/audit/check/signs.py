@@ -183,7 +183,7 @@ class Signs(Struct):
         return None
 
     def snapshot(self) -> bytes:
-        return msgspec.msgpack.encode(self, order="deterministic")
+        return msgspec.msgpack.encode(self)
 
     def restore(self, snapshot: bytes) -> None:
         for name, value in msgspec.structs.asdict(msgspec.msgpack.decode(snapshot, type=Signs)).items():
