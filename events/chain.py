@@ -13,6 +13,8 @@ from .record import FORMAT, Event, Record
 from .times import EPOCH
 
 GENESIS = "0" * 64
+# hashlib lets go of the GIL for more than this. Beside a busy reader thread, getting it back takes milliseconds.
+_HASH_BITE = 2047
 
 # Keys are sorted, so that an object gives the same bytes however its source ordered them.
 canonical = msgspec.json.Encoder(order="sorted").encode
@@ -37,7 +39,10 @@ class Tip(Struct):
             self.last_record = ""
         envelope = f'{{"v":{FORMAT},"seq":{self.seq},"prev":"{self.head}","time":"{self.time}",'
         data = b"%b%b}" % (envelope.encode(), body)
-        self.head = sha256(data).hexdigest()
+        digest = sha256(data[:_HASH_BITE])
+        for start in range(_HASH_BITE, len(data), _HASH_BITE):
+            digest.update(data[start : start + _HASH_BITE])
+        self.head = digest.hexdigest()
         return data
 
     def copy(self) -> "Tip":

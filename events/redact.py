@@ -31,6 +31,10 @@ _INERT = frozenset(_INERT_FIELDS.split())
 _SHAPED = frozenset({"env", "httpHeaders", "annotations"})
 _VARIABLE = frozenset({"name", "value"})
 _SHORT = 512
+# Most keys and texts come again and again. These were found to name no credential, and to hold none.
+_plain_keys: set[str] = set()
+_plain_texts: set[str] = set()
+_REMEMBERED = 16384
 
 # Every pattern below starts only at the head of a run and never backs up twice, so each is linear.
 _CREDENTIAL_NAME = re.compile(
@@ -94,19 +98,19 @@ class Redactor:
             if type(node) is list:
                 _scrub_list(node, pending)
                 continue
-            if node.get("kind") == "Secret":
+            if "kind" in node and node["kind"] == "Secret":
                 _blank_path(node, ("data", "*"))
                 _blank_path(node, ("stringData", "*"))
-            node.pop("managedFields", None)
-            for key, value in node.items():
-                if key in _INERT:
+            if "managedFields" in node:
+                del node["managedFields"]
+            for key in node:
+                if key in _INERT or (key in _SHAPED and self._by_shape(node, key)):
                     continue
-                shape = type(value)
-                if key in _SHAPED and self._by_shape(node, key):
-                    continue
-                if shape is str:
-                    node[key] = _cached_field(key, value) if len(value) < _SHORT else _field(key, value)
-                elif shape is dict or shape is list:
+                value = node[key]
+                if type(value) is str:
+                    if value not in _plain_texts or key not in _plain_keys:
+                        node[key] = _field(key, value)
+                elif type(value) is dict or type(value) is list:
                     pending.append(value)
 
     def _by_shape(self, node: dict[str, Any], key: str) -> bool:
@@ -134,8 +138,9 @@ class Redactor:
                 annotations[key] = REDACTED
             elif type(text) is not str:
                 all_text = False
-            elif '"' not in text and len(text) < _SHORT:
-                annotations[key] = _cached_field(key, text)
+            elif '"' not in text:
+                if text not in _plain_texts or key not in _plain_keys:
+                    annotations[key] = _field(key, text)
             elif key != _USER_INFO:
                 annotations[key] = _field(key, self._embedded(text))
         return all_text
@@ -178,11 +183,10 @@ def _scrub_list(items: list[Any], pending: list[Any]) -> None:
     """A list of strings may be a command line, where a flag's value is the next element."""
     wanted = False
     for index, item in enumerate(items):
-        shape = type(item)
-        if shape is dict or shape is list:
+        if type(item) is dict or type(item) is list:
             pending.append(item)
             wanted = False
-        elif shape is str:
+        elif type(item) is str:
             if wanted and not item.startswith("--"):
                 items[index], wanted = _hide(item), False
             else:
@@ -198,11 +202,26 @@ def _argument(text: str) -> tuple[str, bool]:
 
 
 def _field(key: str, text: str) -> str:
-    return _hide(text) if _names_credential(key) else _scrub(text)
+    if key not in _plain_keys:
+        if _names_credential(key):
+            return _hide(text)
+        _remember(_plain_keys, key)
+    if text in _plain_texts:
+        return text
+    scrubbed = _scrub(text)
+    if scrubbed == text:
+        _remember(_plain_texts, text)
+    return scrubbed
+
+
+def _remember(known: set[str], text: str) -> None:
+    if len(text) < _SHORT:
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        known.add(text)
 
 
 _cached_argument = lru_cache(maxsize=8192)(_argument)
-_cached_field = lru_cache(maxsize=16384)(_field)
 
 
 def _names_credential(name: str) -> bool:

@@ -1,6 +1,8 @@
 """From decoded documents, whether JSON or YAML, to events."""
 
+import re
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from io import BufferedReader, BytesIO
 from typing import Any
 
@@ -18,6 +20,7 @@ Document = tuple[int, Any, bool]
 
 _APP_FIELDS = {APP_STATE: ("app", "state"), APP_EVENT: ("app", "event")}
 _APP_EXTRAS = ("queue", "user", "message")
+_LOG_TIME = re.compile(r"\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:\d\d\.\d{6}Z", re.ASCII).fullmatch
 _encode = msgspec.json.Encoder().encode
 
 
@@ -163,7 +166,8 @@ def _identity(thing: dict[str, Any]) -> str:
 def _stated_time(stated: Any) -> str:
     try:
         if isinstance(stated, str):
-            return normal_time(stated)
+            # Parsing alone checks a time that is written as the log's are, and costs a tenth of writing it.
+            return stated if _LOG_TIME(stated) and datetime.fromisoformat(stated) else normal_time(stated)
     except ValueError:
         pass
     raise _Unusable(
