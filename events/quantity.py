@@ -15,6 +15,7 @@ _GRAMMAR = re.compile(
     r"([+-]?)([0-9]{0,40})(?:\.([0-9]{0,40}))?(?:[eE]([+-]?[0-9]{1,3})|([KMGTPE]i|[numkMGTPE]?))"
 )
 _LARGEST_BINARY = 2**63 - 1
+_MOST_THOUSANDTHS = 10**30  # Far above any real amount, and sums of such amounts still fit a float.
 
 
 @lru_cache(maxsize=4096)
@@ -30,7 +31,8 @@ def parse_quantity(quantity: Quantity) -> int:
         value = min(value * _BINARY[suffix], Fraction(_LARGEST_BINARY))
     else:
         value *= Fraction(10) ** (int(exponent) if exponent else _DECIMAL[suffix])
-    return -ceil(value * 1000) if sign == "-" else ceil(value * 1000)
+    milli = min(ceil(value * 1000), _MOST_THOUSANDTHS)
+    return -milli if sign == "-" else milli
 
 
 def whole_units(milli: int) -> int:

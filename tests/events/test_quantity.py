@@ -54,3 +54,7 @@ def test_only_bytes_get_binary_suffixes():
 )
 def test_formatting_loses_nothing(number, scale, resource):
     assert parse_quantity(format_quantity(number * scale, resource)) == number * scale
+
+
+def test_a_huge_quantity_is_capped_so_that_it_fits_a_float():
+    assert (parse_quantity("9e999"), parse_quantity("-9e999")) == (10**30, -(10**30))
