@@ -17,7 +17,7 @@ _DECODERS = {kind.encode(): Decoder(record) for kind, record in _RECORD_TYPES.it
 _OTHER = Decoder(Record[KubeObject])
 # The envelope as schedlog writes it. `kind` stands ahead of `object`, so one pass decodes the rest.
 _ENVELOPE = re.compile(
-    rb'\{"v":1,"seq":\d+,"prev":"[^"]{64}","time":"[^"]{27}","type":"\w+","kind":"([^"\\]*)"'
+    rb'\{"v":1,"seq":\d+,"prev":".{64}","time":".{27}","type":"[^"]+","kind":"([^"\\]*)"', re.DOTALL
 ).match
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}Z", re.ASCII).fullmatch
 _COVERAGE = re.compile(rb'"type": ?"(?:LISTED|HEARTBEAT|GAP)"').search

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from hashlib import sha256
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -13,6 +14,8 @@ from .lives import Lives
 from .view import Projection, View
 
 _LIVES, _FLAWS = ".lives", ".flaws"
+# Decoding this many records, then folding them, keeps both the code and the records in the CPU's cache.
+_RUN = 128
 _Step = Callable[[Record[Any]], Iterable[Change] | None]
 
 
@@ -50,6 +53,19 @@ class Fold:
         if (record.flaws or self._flaws or (is_object and not record.key)) and self._is_newly_flawed(record):
             changes.append(_malformed(record, [name for name, _ in route]))
         return changes
+
+    def apply_all(self, records: Iterable[Record[Any]]) -> None:
+        """`apply` of each record, at less cost, for a fold that is not reporting. It reads ahead."""
+        routes, admit, remaining = self._routes, self.lives.admit, iter(records)
+        while run := list(islice(remaining, _RUN)):
+            for record in run:
+                if record.type not in OBJECT_EVENTS or record.flaws or self._flaws:
+                    self.apply(record)
+                elif route := routes.get(record.kind):
+                    for admitted in admit(record):
+                        for _, step in route:
+                            if changes := step(admitted):
+                                list(changes)  # A user's `apply` may be a generator.
 
     def _is_newly_flawed(self, record: Record[Any]) -> bool:
         """A flaw is reported when it appears, not again with each event of its object."""

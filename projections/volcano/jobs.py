@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from operator import attrgetter
 from typing import Any, ClassVar
 
@@ -10,7 +11,6 @@ from msgspec import Struct, field
 
 from ...events import kinds
 from ...events.objects.core import Pod
-from ...events.objects.meta import Meta
 from ...events.objects.volcano import Job
 from ...events.record import DELETED, Record
 from ..change import Item
@@ -172,17 +172,19 @@ def _job_pod(pod: Pod) -> _Pod | None:
     owner = owning_job(meta)
     if owner is None:
         return None
-    task = meta.annotations.get(_TASK) or meta.labels.get(_TASK, "")
+    task = meta.annotations.get(_TASK, "")
+    flaw = _flaw(bool(task), meta.annotations.get(_VERSION, ""))
     count = "terminating" if meta.deletion_timestamp else _COUNT_OF_PHASE.get(pod.status.phase, "unknown")
-    return _Pod(key_beside(meta, owner.name), owner.uid, task, meta.name, count, _flaw(meta))
+    task = task or meta.labels.get(_TASK, "")
+    return _Pod(key_beside(meta, owner.name), owner.uid, task, meta.name, count, flaw)
 
 
-def _flaw(meta: Meta) -> str:
-    """Why Volcano's job controller would refuse this pod; empty when it would not."""
-    annotations = meta.annotations
-    if annotations.get(_TASK) and _is_integer(annotations.get(_VERSION, "")):
-        return ""
-    flaws = [f"it has no {name} annotation" for name in (_TASK, _VERSION) if not annotations.get(name)]
-    if (version := annotations.get(_VERSION)) and not _is_integer(version):
+@lru_cache(maxsize=64)
+def _flaw(has_task: bool, version: str) -> str:
+    """Why Volcano's job controller would refuse a pod with these annotations; empty when it would not."""
+    flaws = [
+        f"it has no {name} annotation" for name, has in ((_TASK, has_task), (_VERSION, version)) if not has
+    ]
+    if version and not _is_integer(version):
         flaws.append(f"its {_VERSION} annotation, {version[:60]!r}, is not an integer")
     return "; ".join(flaws)

@@ -4,6 +4,7 @@ import json
 import random
 from collections import defaultdict, deque
 
+import msgspec
 import pytest
 
 from schedlog.projections import apply_change, kueue, volcano, yunikorn
@@ -85,6 +86,16 @@ def test_the_changes_rebuild_the_views(name):
             apply_change(copies[view], change)
         if record.seq % 20 == 0:
             assert {view: [copy[key] for key in sorted(copy)] for view, copy in copies.items()} == views(fold)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_batch_leaves_the_state_of_its_records_one_by_one(name):
+    story = list(recorded(name))
+    for flawed in range(0, len(story), 40):
+        story[flawed] = msgspec.structs.replace(story[flawed], flaws=("a field is of the wrong type",))
+    fold = new_fold(reporting=False)
+    fold.apply_all(story)
+    assert fold.snapshot() == folded(story).snapshot()
 
 
 def damage(value, chance):
