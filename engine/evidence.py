@@ -25,19 +25,35 @@ async def span(log: Log, since: When, until: When) -> tuple[int, int]:
     first = 1 if since is None else parse_when(since)
     if isinstance(first, str):
         first = await log.seq_at(first, inclusive=False) + 1
-    return max(first, 1), (await resolve(log, until)).seq
+    if since is not None and (await log.cut()).seq:
+        await resolve(log, since)  # Says so if that moment is no longer kept.
+    return max(first, (await log.cut()).seq + 1), (await resolve(log, until)).seq
+
+
+async def record_at(log: Log, seq: int) -> Record[Any]:
+    last = await log.last_seq()
+    record = decode(await log.stored(seq), seq) if 1 <= seq <= last else None
+    if record is None:
+        raise NotFound(f"there is no record {seq}: the log of {log.cluster} ends at {last}")
+    return record
+
+
+async def _records(log: Log, start: int, end: int, only: int | None) -> AsyncIterator[Record[Any]]:
+    if only is not None:
+        yield await record_at(log, only)
+        return
+    async for seq, data in log.numbered(start, end):
+        if record := decode(data, seq):
+            yield record
 
 
 async def find_records(
-    log: Log, start: int, end: int, key: str | None = None, kind: str | None = None
+    log: Log, start: int, end: int, seq: int | None = None, key: str | None = None, kind: str | None = None
 ) -> AsyncIterator[Record[Any]]:
     """Raises NotFound, with the nearest names, when a key or a kind matches nothing."""
     found = False
     others: set[str] = set()
-    async for seq, data in log.numbered(start, end):
-        record = decode(data, seq)
-        if record is None:
-            continue
+    async for record in _records(log, start, end, seq):
         name = record.key or record.app
         if (kind is None or _is_kind(kind, record)) and key in (None, name):
             found = True

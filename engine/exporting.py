@@ -11,17 +11,23 @@ import zstandard
 
 from ..events.chain import Tip, Verifier
 from ..events.errors import BadInput, BrokenChain
-from ..events.export import export_line
+from ..events.export import anchor_lines, export_line
 from .log.base import Log
+from .replay import report_cut
 from .reporter import QUIET, Reporter
 
 
 async def export(log: Log, path: str, end: int, reporter: Reporter = QUIET) -> Tip:
     """The file appears only when it is whole. A broken chain is exported too, as it is evidence."""
-    verifier: Verifier | None = Verifier()
-    seq = 1
-    with _whole_file(path) as file, reporter.progress("exporting", end) as advance:
-        async for batch in log.read(1, end):
+    anchor = await log.anchor()
+    cut = anchor.tip if anchor else Tip()
+    report_cut(cut, reporter)
+    verifier: Verifier | None = Verifier(cut)
+    seq = cut.seq + 1
+    with _whole_file(path) as file, reporter.progress("exporting", end - cut.seq) as advance:
+        for line in anchor_lines(anchor) if anchor else ():
+            file.write(line + b"\n")
+        async for batch in log.read(seq, end):
             file.write(b"".join(export_line(data, n) + b"\n" for n, data in enumerate(batch, seq)))
             seq += len(batch)
             advance(len(batch))

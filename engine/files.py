@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, NamedTuple
 
+from ..events.anchor import Anchor
 from ..events.chain import Tip, encode_body
 from ..events.errors import BadInput
-from ..events.export import exported_messages
+from ..events.export import read_export
 from ..events.record import Event
 from ..events.redact import Redactor
 from ..events.saved import Export, read_saved
@@ -67,13 +68,13 @@ def prepare(events: Iterator[Event], name: str, redactor: Redactor, reporter: Re
         )
 
 
-def messages_of(path: str, reporter: Reporter) -> Iterator[bytes]:
-    """The messages that an empty log would hold after importing the file."""
+def messages_of(path: str, reporter: Reporter) -> Iterator[Anchor | bytes]:
+    """The messages that an empty log would hold after importing the file, behind its anchor if it has one."""
     name = display_name(path)
     with open_saved(path) as file:
         saved = read_saved(file, name)
         if isinstance(saved, Export):
-            yield from exported_messages(saved.lines)
+            yield from read_export(saved.lines)
             return
         tip = Tip()
         for event in prepare(saved, name, Redactor(), reporter):

@@ -5,12 +5,14 @@ from contextlib import aclosing
 
 from msgspec import Struct
 
+from ..events.anchor import Anchor
 from ..events.chain import Tip, Verifier, body_of
 from ..events.decode import decode
 from ..events.errors import BadInput, BrokenChain
-from ..events.export import exported_messages
+from ..events.export import read_export
 from ..events.redact import Redactor
 from ..events.saved import Export, read_saved
+from .archive.retention import begin_at
 from .files import Prepared, display_name, open_saved, prepare
 from .log.append import Unsealed, Writer
 from .log.lease import Lease
@@ -77,6 +79,10 @@ class _Known:
         if event.time > self._end.time:
             return False
         if self._ahead is None:
+            if event.timed and event.time <= (cut := await self._log.cut()).time and cut.seq:
+                raise BadInput(
+                    f"the log is kept only after {cut.time}, so an event of {event.time} cannot go into it"
+                )
             start = await self._log.seq_at(event.time, inclusive=False) + 1
             self._ahead = self._log.numbered(start, self._end.seq)
         async for seq, data in self._ahead:
@@ -128,31 +134,46 @@ def _refusal(event: Prepared, end: Tip, writer: Writer) -> str | None:
 
 async def _restore(writer: Writer, export: Export, advance: Advance) -> None:
     """An export goes back byte for byte, into a log that is empty or that holds its beginning."""
-    end = writer.tip.copy()
-    seq = 0
+    log, seq = writer.log, 0
+    another = BadInput(
+        f"{export.name} is the export of another log than {log.cluster}: restore it under a new --cluster NAME"
+    )
+    cut = await log.cut()
     try:
-        async with aclosing(prefetch(_vouched(exported_messages(export.lines)), len)) as batches:
+        async with aclosing(prefetch(_vouched(read_export(export.lines)), _size)) as batches:
             async for batch in batches:
-                known = min(len(batch), max(end.seq - seq, 0))
+                if isinstance(anchor := batch[0], Anchor):
+                    seq = anchor.tip.seq
+                    if not await log.last_seq() or (cut == anchor.tip and await log.last_seq() < seq):
+                        await begin_at(log, anchor)
+                        writer.tip = anchor.tip.copy()
+                    elif seq > writer.tip.seq or (seq >= cut.seq and await log.tip(seq) != anchor.tip):
+                        raise another
+                messages = [data for data in batch if isinstance(data, bytes)]
+                known = min(len(messages), max(writer.tip.seq - seq, 0))
                 # The last one stands for all before it, since it is chained to them.
-                if known and batch[known - 1] != await writer.log.message(seq + known):
-                    raise BadInput(
-                        f"{export.name} is the export of another log than {writer.log.cluster}: "
-                        "restore it under a new --cluster NAME"
-                    )
-                await writer.append_sealed(batch[known:])
-                seq += len(batch)
-                advance(len(batch))
+                if known and seq + known > cut.seq and messages[known - 1] != await log.message(seq + known):
+                    raise another
+                await writer.append_sealed(messages[known:])
+                seq += len(messages)
+                advance(len(messages))
     except BrokenChain as error:
         raise BadInput(f"{export.name}:{error.seq}: {error}") from error
 
 
-def _vouched(messages: Iterator[bytes]) -> Iterator[bytes]:
-    """Each message once its successor has confirmed it, so that a changed one never enters the log."""
+def _size(entry: Anchor | bytes) -> int:
+    return len(entry.packed if isinstance(entry, Anchor) else entry)
+
+
+def _vouched(entries: Iterator[Anchor | bytes]) -> Iterator[Anchor | bytes]:
+    """Each once its successor has confirmed it, so that a changed one never enters the log."""
     verifier = Verifier()
-    held: list[bytes] = []
-    for data in messages:
-        verifier.check([data])
+    held: list[Anchor | bytes] = []
+    for entry in entries:
+        if isinstance(entry, Anchor):
+            verifier = Verifier(entry.tip)
+        else:
+            verifier.check([entry])
         yield from held
-        held = [data]
+        held = [entry]
     yield from held

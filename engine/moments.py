@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 from msgspec import Struct
 
-from ..events.errors import BadInput
-from ..events.times import format_time
+from ..events.errors import BadInput, NotKept
+from ..events.times import EPOCH, format_time
 from .log.base import Log
 
 When = int | str | datetime | None
@@ -60,9 +60,12 @@ async def resolve(log: Log, when: When) -> Moment:
     """None is the last record, never now."""
     last = await log.last_seq()
     point = last if when is None else parse_when(when)
+    cut = await log.cut()
+    if cut.seq and (point < cut.time if isinstance(point, str) else point < cut.seq):
+        raise NotKept(point if isinstance(point, str) else f"record {point}", cut.seq, cut.time)
     if isinstance(point, str):
         return Moment(await log.seq_at(point), point)
     if point > last:
         raise BadInput(f"there is no record {point}: the log of {log.cluster} ends at {last}")
-    record = await log.record_before(point)
-    return Moment(point, record.time if record else None)
+    tip = await log.tip(point)
+    return Moment(point, tip.time if tip.time != EPOCH or await log.record_before(point, cut.seq) else None)

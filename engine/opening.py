@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from tempfile import TemporaryFile
 
+from ..events.anchor import Anchor
 from .files import display_name, messages_of
 from .log.base import Log
 from .log.spool import SpooledLog
@@ -24,7 +25,7 @@ async def open_log(target: Target, reporter: Reporter = QUIET) -> AsyncIterator[
         yield await StreamLog.open(client, target.cluster)
 
 
-def _counted(path: str, reporter: Reporter) -> Iterator[bytes]:
+def _counted(path: str, reporter: Reporter) -> Iterator[Anchor | bytes]:
     with reporter.progress(f"reading {display_name(path)}") as advance:
         for data in messages_of(path, reporter):
             advance(1)

@@ -1,21 +1,25 @@
 """Folding a log: every answer about state comes through here, and so through the chain's check."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import aclosing
+from typing import Any, Protocol
 
+import zstandard
 from msgspec import Struct
 
 from ..events.chain import Tip, Verifier
 from ..events.errors import NotFound, suggest
+from ..events.record import Record
 from ..projections.builtin import BUILTIN
 from ..projections.change import Item
 from ..projections.coverage import Coverage
 from ..projections.fold import Fold
 from ..projections.view import Projection
+from .archive.snapshots import Snapshot
 from .catalog import Catalog
 from .log.base import Log
 from .moments import Moment, When, now, resolve
-from .reporter import QUIET, Reporter
+from .reporter import QUIET, Advance, Reporter
 
 
 class Replayed(Struct):
@@ -25,6 +29,8 @@ class Replayed(Struct):
     digest: str
     versions: dict[str, int]
     records: int
+    kept_from: int
+    wrong_snapshots: list[int]
 
 
 class Listing(Struct):
@@ -38,15 +44,42 @@ class Listing(Struct):
     notes: list[str]
 
 
-async def fold_log(log: Log, fold: Fold, end: int, reporter: Reporter = QUIET) -> Verifier:
-    verifier = Verifier()
-    with reporter.progress("replaying", end) as advance:
-        async for batch in log.read(1, end):
-            for record in verifier.records(batch):
-                fold.apply(record)
-            advance(len(batch))
+class Restorable(Protocol):
+    def apply(self, record: Record[Any], /) -> object: ...
+
+    def versions(self) -> dict[str, int]: ...
+
+    def restore(self, snapshot: dict[str, bytes]) -> None: ...
+
+
+async def from_the_start(log: Log, apply: Callable[[Record[Any]], object]) -> Verifier:
+    """Applies the records of the anchor, if retention has left one, and stands where the kept log begins."""
+    anchor = await log.anchor()
+    for record in anchor.records() if anchor else ():
+        apply(record)
+    return Verifier(anchor.tip if anchor else None)
+
+
+async def fold_log(log: Log, fold: Restorable, end: int, reporter: Reporter = QUIET) -> Verifier:
+    """Brings a new fold to record `end`, or to the cut if that is later: from a snapshot where one fits."""
+    versions = fold.versions()
+    snapshot = await log.snapshot_before(end, versions)
+    if snapshot and snapshot.tip.seq >= (await log.cut()).seq:
+        fold.restore(snapshot.parts(versions))
+        verifier = Verifier(snapshot.tip)
+    else:
+        verifier = await from_the_start(log, fold.apply)
+    with reporter.progress("replaying", end - verifier.tip.seq) as advance:
+        await _fold_on(log, fold, verifier, end, advance)
     report_foreign(verifier, reporter)
     return verifier
+
+
+async def _fold_on(log: Log, fold: Restorable, verifier: Verifier, end: int, advance: Advance) -> None:
+    async for batch in log.read(verifier.tip.seq + 1, end):
+        for record in verifier.records(batch):
+            fold.apply(record)
+        advance(len(batch))
 
 
 def report_foreign(verifier: Verifier, reporter: Reporter) -> None:
@@ -61,13 +94,61 @@ def time_of(tip: Tip) -> str | None:
     return tip.time if tip.seq else None
 
 
+def _new_fold() -> Fold:
+    return Fold((view() for view in BUILTIN.values()), reporting=False)
+
+
 async def replay(log: Log, at: When = None, reporter: Reporter = QUIET) -> Replayed:
-    fold = Fold((view() for view in BUILTIN.values()), reporting=False)
-    verifier = await fold_log(log, fold, (await resolve(log, at)).seq, reporter)
+    """Trusts no snapshot, and holds each against its own state in passing."""
+    fold, end = _new_fold(), (await resolve(log, at)).seq
+    verifier = await from_the_start(log, fold.apply)
+    cut = verifier.tip.copy()
+    report_cut(cut, reporter)
+    wrong = []
+    with reporter.progress("replaying", end - cut.seq) as advance:
+        async with aclosing(log.snapshots()) as points:
+            point = await anext(points, None)
+            async for batch in log.read(cut.seq + 1, end):
+                advance(len(batch))
+                while batch:
+                    while point and point[0] <= verifier.tip.seq:
+                        point = await anext(points, None)
+                    count = point[0] - verifier.tip.seq if point else len(batch)
+                    for record in verifier.records(batch[:count]):
+                        fold.apply(record)
+                    batch = batch[count:]
+                    if point and point[0] == verifier.tip.seq and _disagrees(point[1], fold, cut):
+                        wrong.append(point[0])
+    report_foreign(verifier, reporter)
     tip = verifier.tip
+    records = tip.seq - cut.seq - verifier.foreign
     return Replayed(
-        tip.seq, time_of(tip), tip.head, fold.digest(), fold.versions(), tip.seq - verifier.foreign
+        tip.seq, time_of(tip), tip.head, fold.digest(), fold.versions(), records, cut.seq + 1, wrong
     )
+
+
+def _disagrees(snapshot: Snapshot | None, fold: Fold, cut: Tip) -> bool:
+    """One that no reader would use does not."""
+    versions = fold.versions()
+    if snapshot is None or not snapshot.has(versions):
+        return False
+    other = _new_fold()
+    try:
+        stored, own = snapshot.parts(versions), fold.snapshot()
+        differing = [view for view in versions if stored[view] != own[view]]
+        if differing:  # Equal states can differ in order, so the items decide.
+            other.restore(stored)
+    except (ValueError, KeyError, zstandard.ZstdError):
+        return True
+    # An application's state can stem from records that the anchor does not hold.
+    return any(
+        other.items(view) != fold.items(view) for view in differing if not (cut.seq and view == "apps")
+    )
+
+
+def report_cut(cut: Tip, reporter: Reporter) -> None:
+    if cut.seq:
+        reporter.warn(f"starting at the anchor: records up to {cut.seq}, of {cut.time}, are no longer kept")
 
 
 async def get(

@@ -19,6 +19,7 @@ class Status(Struct):
     cluster: str
     seq: int
     head: str
+    kept_from: int
     first_time: str | None
     time: str | None
     bytes: int
@@ -43,6 +44,7 @@ async def status(log: Log) -> Status:
         cluster=log.cluster,
         seq=tip.seq,
         head=tip.head,
+        kept_from=(await log.cut()).seq + 1,
         first_time=await log.first_time(),
         time=tip.time if tip.seq else None,
         bytes=await log.size(),

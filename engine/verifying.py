@@ -7,12 +7,13 @@ from hashlib import sha256
 
 from msgspec import Struct
 
+from ..events.anchor import Anchor
 from ..events.chain import GENESIS, BrokenLink, Verifier
 from ..events.decode import decode
 from ..events.errors import BadInput, BrokenChain
 from .files import messages_of
 from .opening import open_log
-from .replay import report_foreign
+from .replay import report_cut, report_foreign
 from .reporter import QUIET, Reporter
 from .target import Target
 
@@ -27,19 +28,21 @@ class Verdict(Struct):
     cause: str | None = None
 
 
-async def stored_messages(target: Target, reporter: Reporter) -> AsyncGenerator[bytes, None]:
+async def stored_messages(target: Target, reporter: Reporter) -> AsyncGenerator[Anchor | bytes, None]:
     """A file is read as it comes, so that a break early in it is found ahead of a later one."""
     if target.file is not None:
         for data in messages_of(target.file, reporter):
             yield data
         return
     async with open_log(target, reporter) as log:
-        async for _, data in log.numbered(1, await log.last_seq()):
+        if anchor := await log.anchor():
+            yield anchor
+        async for _, data in log.numbered((await log.cut()).seq + 1, await log.last_seq()):
             yield data
 
 
 async def verify(
-    messages: AsyncIterator[bytes], expect_head: str | None, reporter: Reporter = QUIET
+    messages: AsyncIterator[Anchor | bytes], expect_head: str | None, reporter: Reporter = QUIET
 ) -> Verdict:
     expected = GENESIS if expect_head is None else expect_head.strip().lower()
     if not re.fullmatch("[0-9a-f]{64}", expected):
@@ -50,6 +53,11 @@ async def verify(
     try:
         with reporter.progress("verifying") as advance:
             async for data in messages:
+                if isinstance(data, Anchor):
+                    verifier = Verifier(data.tip)
+                    tip, found = verifier.tip, found or expected == data.tip.head
+                    report_cut(tip, reporter)
+                    continue
                 try:
                     verifier.check([data])
                 except BrokenLink as link:
@@ -62,19 +70,20 @@ async def verify(
     if not found:
         cause = (
             f"no record has the expected head: record {tip.seq}, the last, was changed, "
-            "or records after it were cut off, or this is another log"
+            "or records after it were cut off, or the head is of another log or of a part that is no longer kept"
         )
         return Verdict(False, tip.seq, tip.head, max(tip.seq, 1), cause)
     return Verdict(True, tip.seq, tip.head)
 
 
 async def _culprit(
-    link: BrokenLink, witness: bytes, rest: AsyncIterator[bytes], expected: str
+    link: BrokenLink, witness: bytes, rest: AsyncIterator[Anchor | bytes], expected: str
 ) -> BrokenChain:
     """Either end of a broken link can be the changed one. The witness is, if nothing vouches for it."""
     vouched = None if expected == GENESIS else expected
     with suppress(StopAsyncIteration, BrokenChain):
-        successor = decode(await anext(rest), link.witness + 1)
+        following = await anext(rest)
+        successor = decode(following, link.witness + 1) if isinstance(following, bytes) else None
         vouched = successor.prev if successor else None
     if link.witness == 1 or vouched not in (None, sha256(witness).hexdigest()):
         return BrokenChain(link.witness, "it names another hash than the record before it has")

@@ -20,6 +20,13 @@ class NotFound(SchedlogError):
     exit_status = 1
 
 
+class NotKept(NotFound):
+    """Retention has dropped that part of the log."""
+
+    def __init__(self, what: str, seq: int, time: str) -> None:
+        super().__init__(f"{what} is no longer kept: retention has cut the log after record {seq}, at {time}")
+
+
 class Unreachable(SchedlogError):
     """A server cannot be reached."""
 

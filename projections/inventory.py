@@ -1,6 +1,6 @@
 """What the log believes to exist, and where each watch resumes: all that a bridge needs to go on."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from msgspec import Struct, field
 
@@ -28,6 +28,8 @@ class Place(Struct):
 
 
 class Inventory(Struct):
+    VERSION: ClassVar[int] = 1
+
     objects: dict[str, dict[str, Known]] = field(default_factory=dict)  # by kind and key
     places: dict[str, dict[str, Place]] = field(default_factory=dict)  # by kind and namespace
     apps: dict[str, str] = field(default_factory=dict)  # the core's state of each live application

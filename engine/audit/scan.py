@@ -79,7 +79,11 @@ async def window_doubts(
     if first is None or until is None or until < first:
         return ["the recording had not begun"]
     notes = []
-    if since is not None and since < first:
+    if (await log.cut()).seq and (since is None or since <= first):
+        notes.append(
+            f"records up to {first} are no longer kept: of that time, only what was still alive is known"
+        )
+    elif since is not None and since < first:
         notes.append(f"the recording began at {first}: nothing before that is known")
     coverage = await log.coverage()
     for gap in coverage.gaps(kinds):

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from ...events.chain import Verifier
 from ...events.errors import BadInput, Unreachable
-from ...projections.inventory import Inventory
+from ..archive.folds import InventoryFold
 from ..connection import AWAY, PATIENCE_SECONDS, patiently
 from ..kube.api import KubeApi, KubeError
 from ..log.append import Conflict, LogFull, Writer
 from ..log.lease import Lease
 from ..log.stream import StreamLog
+from ..replay import fold_log
 from ..tasks import until_one_ends
 from .metrics import WRITING
 from .outbox import Outbox
@@ -71,7 +71,9 @@ class Bridge:
                 await asyncio.sleep(1)
 
     async def _turn(self, lease: Lease) -> None:
-        verifier, inventory = Verifier(), Inventory()
+        state = InventoryFold()
+        verifier = await fold_log(self._log, state, await self._log.last_seq())
+        inventory = state.inventory
 
         async def learn(batches: AsyncGenerator[list[bytes], None]) -> None:
             async with aclosing(batches):

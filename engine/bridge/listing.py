@@ -23,7 +23,7 @@ def known_objects(outbox: Outbox, kind: str, wanted: Callable[[str], bool]) -> d
 
 async def infer_delete(outbox: Outbox, kind: str, known: Known) -> None:
     """A tombstone holds the last state that was seen, which only the log remembers."""
-    last = decode(await outbox.writer.log.message(known.seq), known.seq)
+    last = decode(await outbox.writer.log.stored(known.seq), known.seq)
     if last is None:
         raise BrokenChain(known.seq, "it is no longer a record")
     outbox.put(Event(DELETED, now(), kind, last.full_object(), {"inferred": True}))
@@ -51,6 +51,6 @@ async def relist(api: KubeApi, outbox: Outbox, kind: str, resource: Resource, na
         if not page.metadata.continue_:
             break
         query["continue"] = page.metadata.continue_
-    for known in unseen.values():
+    for known in sorted(unseen.values(), key=lambda known: known.seq):  # Each segment is then read once.
         await infer_delete(outbox, kind, known)
     return page.metadata.resource_version

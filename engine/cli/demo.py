@@ -29,7 +29,7 @@ _TOUR = (
     ("Who preempted param-sweep?", "volcano-a", "why jobs hpc/param-sweep"),
     ("Why did an application wait six hours?", "yunikorn-synthetic", "why apps team-vision-fine-tune"),
     ("Who used the GPUs?", "kueue-a", "usage --by namespace"),
-    ("What is wrong?", "kueue-a", "check"),
+    ("What is wrong?", "volcano-a", "check --grace 5s"),
     ("What ran at the moment of that preemption?", "volcano-a", "get jobs --at 2026-12-25T11:52:03.5Z"),
     ("Which pod group was being evicted at record 466?", "kueue-a", "get groups --at 466"),
 )

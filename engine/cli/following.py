@@ -7,6 +7,7 @@ import msgspec
 import typer
 
 from ..target import Target
+from .archiving import Keep
 from .commands import Format, Output, Replicas, command, option
 from .groups import option_group
 from .output import TERMINAL, print_json, print_row, print_yaml
@@ -74,12 +75,14 @@ async def run_(
     plan: "Plan",
     replicas: Replicas = 1,
     feed_bytes: FeedBytes = None,
+    keep: Keep = None,
     listen: Address = ADDRESS,
     token: Token = None,
 ) -> None:
-    """Run the bridge, the projector and the server in one process."""
+    """Run the bridge, the projector, the archiver and the server in one process."""
 
     async def work() -> None:
+        from ..archive.routine import keep_archiving
         from ..bridge.bridge import Bridge
         from ..catalog import Catalog
         from ..connection import connect
@@ -87,15 +90,17 @@ async def run_(
         from ..http.server import serve
         from ..kube.api import connect_kube
         from ..log.stream import StreamLog
+        from ..moments import parse_duration
         from ..tasks import until_one_ends
 
-        catalog = Catalog(target.projections)
+        catalog, seconds = Catalog(target.projections), None if keep is None else parse_duration(keep)
         async with connect_kube(plan.kubeconfig, plan.context) as api, connect(target) as client:
             log = await StreamLog.create(client, target.cluster, replicas)
             bridge = Bridge(log, api, plan)
             await until_one_ends(
                 bridge.run(),
                 keep_projecting(log, catalog, feed_bytes),
+                keep_archiving(log, target, seconds),
                 serve(target, listen, token, bridge.ready),
             )
 

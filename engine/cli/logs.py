@@ -6,7 +6,6 @@ from typing import Annotated
 import msgspec
 import typer
 
-from ...events.errors import NotFound
 from ..target import Target
 from .commands import Format, KeepEnv, Output, Redact, Replicas, Since, Until, command, option
 from .output import (
@@ -103,13 +102,8 @@ async def records_(
 
     async with open_log(target, TERMINAL) as log:
         start, end = await span(log, since, until)
-        if seq is not None:
-            record = await log.record_before(seq) if start <= seq <= end else None
-            if record is None or record.seq != seq:
-                raise NotFound(f"there is no record {seq}: the log of {log.cluster} has {start} to {end}")
-            start = end = seq
         header = output == Format.TABLE
-        async for record in find_records(log, start, end, key, kind):
+        async for record in find_records(log, start, end, seq, key, kind):
             if output == Format.JSON:
                 print_json(record.stored)
             elif output == Format.YAML:

@@ -48,5 +48,15 @@ async def replay_(target: Target, at: At = None, output: Output = Format.TABLE) 
 
     async with open_log(target, TERMINAL) as log:
         done = await replay(log, at, TERMINAL)
-    fields = {name: value for name, value in msgspec.structs.asdict(done).items() if name != "versions"}
+    fields = {
+        name: value
+        for name, value in msgspec.structs.asdict(done).items()
+        if not isinstance(value, dict | list)
+    }
     emit(done, output, lambda: print_fields(fields))
+    if done.wrong_snapshots:
+        TERMINAL.warn(
+            f"{len(done.wrong_snapshots)} snapshot(s) disagree with the log, the first at record "
+            f"{done.wrong_snapshots[0]}: answers may be wrong until you run `schedlog archive --rebuild`"
+        )
+        raise typer.Exit(1)

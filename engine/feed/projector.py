@@ -6,14 +6,19 @@ last cursor there, so a crash or a rival can neither drop a change nor repeat on
 
 import asyncio
 import logging
+from collections.abc import Iterable
 from contextlib import aclosing, suppress
 from functools import partial
+from itertools import islice
+from typing import Any
 
 import msgspec
 from nats.js import api
 from nats.js.errors import NotFoundError
 
-from ...events.errors import ProjectionFailed, Unreachable
+from ...events.chain import Verifier
+from ...events.errors import NotKept, ProjectionFailed, Unreachable
+from ...events.record import Record
 from ...events.times import EPOCH
 from ..catalog import Catalog
 from ..connection import AWAY, patiently
@@ -66,6 +71,10 @@ async def keep_projecting(log: StreamLog, catalog: Catalog, feed_bytes: int | No
             await asyncio.sleep(600 if error.for_good else 1)
 
 
+class _Overtaken(Exception):
+    """Retention has dropped records whose changes may not be in the feed, so the feed must begin anew."""
+
+
 class Projector:
     """One lane's."""
 
@@ -78,11 +87,13 @@ class Projector:
         self.progress = Progress(0, EPOCH)
 
     async def run(self, rebuild: bool) -> None:
-        join = partial(
-            join_generation, self._log, self._lane, self._lane.new_fold(self._catalog).versions(), rebuild
-        )
-        generation = await patiently(self._log.client, join, None)
-        await until_one_ends(self._take_turns(generation), self._watch_generation(generation))
+        versions = self._lane.new_fold(self._catalog).versions()
+        while True:
+            join = partial(join_generation, self._log, self._lane, versions, rebuild)
+            generation = await patiently(self._log.client, join, None)
+            with suppress(_Overtaken):
+                await until_one_ends(self._take_turns(generation), self._watch_generation(generation))
+            rebuild = True
 
     async def _take_turns(self, generation: Generation) -> None:
         async with Lease(self._log, f"projector.{self._lane.name}.{generation.number}", "projector") as lease:
@@ -91,7 +102,7 @@ class Projector:
                     await lease.acquire(self._stand_by)
                     self._standing_by = False
                     await until_one_ends(self._turn(generation), lease.lost())
-                except (Conflict, LogFull, Unreachable, *AWAY) as error:
+                except (Conflict, LogFull, NotKept, Unreachable, *AWAY) as error:
                     if self._log.client.is_closed:
                         raise
                     logger.warning("starting over", extra={"lane": self._lane.name, "cause": str(error)})
@@ -117,16 +128,23 @@ class Projector:
         published = await self._open_feed(generation)
         logger.info("projecting", extra={"lane": self._lane.name, "cursor": str(published)})
         fold = self._lane.new_fold(self._catalog, reporting=False)
+        anchor = await self._log.anchor()
+        if anchor and 0 < published.seq <= anchor.tip.seq:
+            raise _Overtaken
         # The last record in the feed may be there only in part, so it is folded with its changes again.
-        verifier = await fold_log(self._log, fold, max(published.seq - 1, 0))
+        verifier = (
+            await fold_log(self._log, fold, published.seq - 1)
+            if published.seq
+            else Verifier(anchor.tip if anchor else None)
+        )
         fold.report(True)
         self.progress = Progress(verifier.tip.seq, verifier.tip.time)
         views: KvViews | None = None
 
-        async def publish(batch: list[bytes]) -> None:
+        async def publish(records: Iterable[Record[Any]]) -> None:
             messages: list[Message] = []
             try:
-                for record in verifier.records(batch):
+                for record in records:
                     if changes := fold.apply(record):
                         entries = entries_of(record, changes, published.generation)
                         messages += [
@@ -144,9 +162,12 @@ class Projector:
 
         async def follow() -> None:
             nonlocal views
+            carried = anchor.records() if anchor and not published.seq else iter(())
+            while some := list(islice(carried, 1000)):
+                await publish(some)
             async with aclosing(self._log.read(verifier.tip.seq + 1, await self._log.last_seq())) as batches:
                 async for batch in batches:
-                    await publish(batch)
+                    await publish(verifier.records(batch))
             views = KvViews(self._log, fold)
             views.advance(verifier.tip.seq, verifier.tip.time)
             await until_one_ends(views.run(), keep_up())
@@ -154,7 +175,7 @@ class Projector:
         async def keep_up() -> None:
             async with aclosing(self._log.follow(verifier.tip.seq + 1)) as batches:
                 async for batch in batches:
-                    await publish(batch)
+                    await publish(verifier.records(batch))
 
         await until_one_ends(follow(), self._report_progress())
 

@@ -1,15 +1,17 @@
 """Reading a lane's feed from a cursor, with nothing missed and nothing repeated."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from functools import partial
+from typing import Any
 
 import msgspec
 from nats.js.errors import NotFoundError
 
 from ...events.chain import Verifier
 from ...events.errors import ListAgain
+from ...events.record import Record
 from ...projections.fold import Fold
 from ..connection import PATIENCE_SECONDS, patiently
 from ..log.base import Log
@@ -146,7 +148,16 @@ async def derive(log: Log, fold: Fold, after: str | None) -> AsyncGenerator[list
     passed = Cursor(generation, 0, 0) if after in (None, OLDEST) else Cursor.parse(str(after))
     if passed.generation != generation:
         raise list_again(f"the cursor {passed} is of another generation of the feed")
-    verifier = Verifier()
-    async for batch in log.read(1, await log.last_seq()):
-        found = (entries_of(record, fold.apply(record), generation) for record in verifier.records(batch))
-        yield [entry for entries in found for entry in entries if entry.cursor > passed]
+    anchor = await log.anchor()
+    if anchor and 0 < passed.seq <= anchor.tip.seq:
+        raise list_again(f"the cursor {passed} has expired")
+
+    def entries(records: Iterable[Record[Any]]) -> list[Entry]:
+        found = (entries_of(record, fold.apply(record), generation) for record in records)
+        return [entry for own in found for entry in own if entry.cursor > passed]
+
+    for record in anchor.records() if anchor else ():
+        yield entries([record])
+    verifier = Verifier(anchor.tip if anchor else None)
+    async for batch in log.read(verifier.tip.seq + 1, await log.last_seq()):
+        yield entries(verifier.records(batch))

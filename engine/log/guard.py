@@ -16,9 +16,11 @@ from ..connection import AWAY, patiently
 
 UNIT_MESSAGES = 1000  # The most that NATS takes in one atomic batch.
 UNIT_BYTES = 8 * 2**20
+# The server stages each batch in files of its own, which takes as long as about this many single messages.
+FEWEST_IN_BATCH = 8
 _REQUEST_SECONDS = 4
 # Out of memory, storage or the stream's own limits, or over its largest message.
-_STORAGE_ERRORS = (10002, 10023, 10028, 10047, 10054, 10077)
+STORAGE_ERRORS = (10002, 10023, 10028, 10047, 10054, 10077)
 
 T = TypeVar("T")
 Message = tuple[str, bytes]  # Its subject and its data.
@@ -50,15 +52,16 @@ class Guard:
         self._js = client.jetstream()
         self._atomic: bool | None = None
 
-    async def unit(self, messages: Iterator[Message]) -> list[Message]:
-        """Takes as many as can be stored all or none: a batch where the stream allows that, or else one."""
+    async def unit(self, messages: Iterator[Message], waiting: int = UNIT_MESSAGES) -> list[Message]:
+        """Takes a batch, which is stored all or none; or one, if the stream has no batches or few are `waiting`."""
         if self._atomic is None:
             self._atomic = bool((await self._info()).config.allow_atomic)
+        most = UNIT_MESSAGES if self._atomic and waiting >= FEWEST_IN_BATCH else 1
         unit, size = [], 0
         for message in messages:
             unit.append(message)
             size += len(message[1])
-            if not self._atomic or len(unit) == UNIT_MESSAGES or size >= UNIT_BYTES:
+            if len(unit) == most or size >= UNIT_BYTES:
                 break
         return unit
 
@@ -76,7 +79,7 @@ class Guard:
                 refusal = _Refusal(description=str(error) or "no answer")
             if refusal is None:
                 return True
-            if refusal.err_code in _STORAGE_ERRORS:
+            if refusal.err_code in STORAGE_ERRORS:
                 raise LogFull(
                     f"NATS cannot store more in {self._stream}: {refusal.description}. Its first {after} messages "
                     "are safe. Free disk space or raise the stream's limits, then run this again."

@@ -7,9 +7,10 @@ from typing import IO
 import msgspec
 import zstandard
 
+from ...events.anchor import Anchor
 from ...events.decode import decode, tells_coverage
 from ...projections.coverage import Coverage
-from .base import Log
+from .base import Log, anchor_coverage
 
 _CHUNK_BYTES = 2**20
 
@@ -17,17 +18,21 @@ _CHUNK_BYTES = 2**20
 class SpooledLog(Log):
     live = False
 
-    def __init__(self, cluster: str, messages: Iterable[bytes], scratch: IO[bytes]) -> None:
+    def __init__(self, cluster: str, messages: Iterable[Anchor | bytes], scratch: IO[bytes]) -> None:
         self.cluster = cluster
         self._scratch = scratch
         self._coverage = Coverage()
+        self._anchor: Anchor | None = None
         self._size = 0
         # Chunk i holds the sequences from _starts[i] on, at the bytes from _offsets[i] on.
         self._starts, self._offsets = [1], [0]
         chunk: list[bytes] = []
         size = 0
-        for seq, data in enumerate(messages, 1):
-            if tells_coverage(data) and (record := decode(data, seq)):
+        for data in messages:
+            if isinstance(data, Anchor):
+                self._anchor, self._coverage, self._starts = data, anchor_coverage(data), [data.tip.seq + 1]
+                continue
+            if tells_coverage(data) and (record := decode(data, self._starts[-1] + len(chunk))):
                 self._coverage.apply(record)
             chunk.append(data)
             size += len(data)
@@ -51,6 +56,9 @@ class SpooledLog(Log):
 
     async def last_seq(self) -> int:
         return self._starts[-1] - 1
+
+    async def anchor(self) -> Anchor | None:
+        return self._anchor
 
     async def size(self) -> int:
         return self._size

@@ -1,7 +1,7 @@
-"""A cluster's log on JetStream: its names, its creation and reading it."""
+"""A cluster's log on JetStream: its names, its creation, and reading it across segments and stream."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing, suppress
 from dataclasses import replace
 from functools import partial
@@ -10,12 +10,16 @@ from nats.aio.client import Client
 from nats.js import api
 from nats.js.errors import APIError, NotFoundError
 
+from ...events.anchor import Anchor
 from ...events.decode import decode
-from ...events.errors import BadInput, BrokenChain, suggest
+from ...events.errors import BadInput, BrokenChain, NotKept, Unreachable, suggest
 from ...projections.coverage import Coverage
-from ..connection import PATIENCE_SECONDS, patiently
+from ..archive.reading import Archive
+from ..archive.segments import Segment
+from ..archive.snapshots import Snapshot
+from ..connection import AWAY, PATIENCE_SECONDS, patiently
 from ..reporter import QUIET
-from .base import Log
+from .base import Log, anchor_coverage
 from .pull import pull
 
 _PREFIX = "SCHEDLOG_LOG_"
@@ -40,6 +44,7 @@ class StreamLog(Log):
         self.client, self.cluster = client, cluster
         self.js = client.jetstream()
         self.stream = _PREFIX + cluster
+        self.archive = Archive(client, cluster)
         self.event_subject = f"schedlog.{cluster}.log.event"
         self.coverage_subject = f"schedlog.{cluster}.log.coverage"
 
@@ -103,13 +108,29 @@ class StreamLog(Log):
         return (await self.info()).state.last_seq
 
     async def size(self) -> int:
-        return (await self.info()).state.bytes
+        return (await self.info()).state.bytes + await self.archive.size()
+
+    async def anchor(self) -> Anchor | None:
+        return await self.archive.anchor()
 
     async def message(self, seq: int) -> bytes:
+        if found := self.archive.recent(seq):
+            return found
         try:
             return (await self.js.get_msg(self.stream, seq)).data or b""
         except NotFoundError:
-            raise _removed(seq) from None
+            segment = await self._segment_holding(seq)
+            return (await self.archive.messages(segment))[seq - segment.first]
+
+    async def _segment_holding(self, seq: int) -> Segment:
+        """For a message that the stream lacks."""
+        cut = await self.cut()
+        if seq <= cut.seq:
+            raise NotKept(f"record {seq}", cut.seq, cut.time)
+        segment = await self.archive.holding(seq)
+        if segment is None:
+            raise BrokenChain(seq, "it was removed from the stream, and is in no segment")
+        return segment
 
     def read(self, start: int, end: int) -> AsyncGenerator[list[bytes], None]:
         return self._read(start, end)
@@ -119,40 +140,97 @@ class StreamLog(Log):
         return self._read(start, None)
 
     async def _read(self, start: int, end: int | None) -> AsyncGenerator[list[bytes], None]:
-        if end is not None and start > end:
-            return
+        """From the stream where it has them, and from segments wherever it turns out not to."""
         patience = None if end is None else PATIENCE_SECONDS
+        on_stream = start >= (await patiently(self.client, self.info, patience)).state.first_seq
+        while end is None or start <= end:
+            if on_stream:
+                batches = self._read_stream(start, end, patience)
+            else:
+                segment = await patiently(self.client, partial(self._segment_holding, start), patience)
+                batches = self.archive.read(segment, start, end)
+            try:
+                async with aclosing(batches):
+                    async for batch in batches:
+                        yield batch
+                        start += len(batch)
+                on_stream = not on_stream
+            except (Unreachable, *AWAY):
+                if end is not None or self.client.is_closed:
+                    raise
+                await asyncio.sleep(0.2)
+
+    async def _read_stream(
+        self, start: int, end: int | None, patience: float | None
+    ) -> AsyncGenerator[list[bytes], None]:
+        """Ends early at a message that the stream no longer has."""
         async with aclosing(pull(self.client, self.stream, start, patience=patience)) as batches:
             async for batch in batches:
-                if not batch:
-                    if end is not None:
-                        await self.message(start)
-                    continue
+                if not batch and end is not None and start < (await self.info()).state.first_seq:
+                    return
                 batch = batch if end is None else batch[: end - start + 1]
-                if batch[-1][0] != start + len(batch) - 1:
-                    raise _removed(next(want for want, (seq, _) in enumerate(batch, start) if seq != want))
-                yield [message.data for _, message in batch]
-                start += len(batch)
-                if end is not None and start > end:
+                whole = len(batch)
+                if batch and batch[-1][0] != start + whole - 1:
+                    whole = next(count for count, (seq, _) in enumerate(batch) if seq != start + count)
+                if whole:
+                    yield [message.data for _, message in batch[:whole]]
+                start += whole
+                if whole < len(batch) or (end is not None and start > end):
                     return
 
+    async def _bounds(self, is_early: Callable[[str], bool]) -> tuple[int, int]:
+        low, high = await super()._bounds(is_early)
+        if segment := await self.archive.index.first_that(lambda segment: not is_early(segment.tip.time)):
+            await self.archive.messages(segment)
+            return max(low, segment.first - 1), max(low, segment.tip.seq)
+        last = await self.archive.index.last()
+        return max(low, min(last.tip.seq, high) if last and is_early(last.tip.time) else 0), high
+
+    async def snapshot_before(self, seq: int, versions: Mapping[str, int]) -> Snapshot | None:
+        return await self.archive.snapshot_before(seq, versions)
+
+    async def snapshots(self) -> AsyncGenerator[tuple[int, Snapshot | None], None]:
+        for segment in [found async for found in self.archive.index.all() if found.snapshot == found.tip.seq]:
+            yield segment.tip.seq, await self.archive.snapshot_at(segment)
+
+    async def spans(self, key: str, end: int) -> list[tuple[int, int]]:
+        # An object that retention's anchor holds may have no record of its own after the cut.
+        sealed = (await self.cut()).seq
+        spans = [(sealed + 1, sealed)] if sealed else []
+        async for segment in self.archive.index.all():
+            if sealed < segment.tip.seq and segment.first <= end and segment.may_concern(key):
+                spans.append((segment.first, min(segment.tip.seq, end)))
+            sealed = max(sealed, segment.tip.seq)
+        joined: list[tuple[int, int]] = []
+        for first, last in [*spans, *([(sealed + 1, end)] if sealed < end else [])]:
+            joined.append((joined.pop()[0] if joined and joined[-1][1] + 1 == first else first, last))
+        return joined
+
+    async def archived_coverage(self, last: Segment | None) -> Coverage:
+        return await self.archive.coverage(last) if last else anchor_coverage(await self.anchor())
+
     async def coverage(self) -> Coverage:
-        coverage = Coverage()
+        while True:
+            last = await self.archive.index.last()
+            coverage = await self.archived_coverage(last)
+            await self._cover_stream(coverage, last.tip.seq if last else 0)
+            # Archiving may have purged records meanwhile.
+            if await self.archive.index.last() == last:
+                cut = await self.cut()
+                coverage.closed = [gap for gap in coverage.closed if (gap.end_seq or 0) > cut.seq]
+                return coverage
+
+    async def _cover_stream(self, coverage: Coverage, after: int) -> None:
         try:
             last = (await self.js.get_last_msg(self.stream, self.coverage_subject)).seq or 0
         except NotFoundError:
-            return coverage
-        async with aclosing(pull(self.client, self.stream, 1, self.coverage_subject)) as batches:
+            return
+        if last <= after:
+            return
+        async with aclosing(pull(self.client, self.stream, after + 1, self.coverage_subject)) as batches:
             async for batch in batches:
                 for seq, message in batch:
                     if record := decode(message.data, seq):
                         coverage.apply(record)
-                if not batch:
-                    await self.message(last)
-                elif batch[-1][0] >= last:
-                    break
-        return coverage
-
-
-def _removed(seq: int) -> BrokenChain:
-    return BrokenChain(seq, "it was removed from the stream")
+                if batch[-1][0] >= last if batch else last < (await self.info()).state.first_seq:
+                    return

@@ -14,9 +14,10 @@ from ....events.errors import Unreachable
 from ....events.kinds import APP_FEED, APPLICATION
 from ....events.record import APP_STATE, COVERAGE_RECORDS, DELETED, OBJECT_EVENTS, Record
 from ....projections.change import Change
-from ....projections.coverage import Coverage
+from ....projections.coverage import Coverage, Gap
 from ....projections.fold import Fold
 from ....projections.yunikorn.apps import Apps, DueStatus, application_id
+from ...archive.folds import InventoryFold
 from ...connection import AWAY, patiently
 from ...kube.api import KubeApi, KubeError
 from ...kube.discovery import Resource, discover
@@ -58,6 +59,23 @@ class _Ledger(Fold):
                 self.refused.pop(meta.uid, None)
             self.review(application_id(meta))
         return changes
+
+    def versions(self) -> dict[str, int]:
+        return super().versions() | InventoryFold().versions()
+
+    def restore(self, snapshot: dict[str, bytes]) -> None:
+        super().restore(snapshot)
+        bridge = InventoryFold()
+        bridge.restore(snapshot)
+        applications = bridge.inventory.objects.get(APPLICATION, {})
+        self.logged_versions = {known.uid: known.resource_version for known in applications.values()}
+        feed = bridge.inventory.places.get(APP_FEED, {}).get("")
+        if feed and feed.in_gap:
+            self._coverage.open.append(
+                Gap(APP_FEED, "", feed.unwatched_since or "", 0, "open at the snapshot")
+            )
+        for app in sorted(self._apps.keys()):
+            self.review(app)
 
     def review(self, app: str) -> None:
         due = self._apps.due_status(app)

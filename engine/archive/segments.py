@@ -1,0 +1,160 @@
+"""Segments, and the index that lists them: one message each, in order, on a stream of its own."""
+
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import aclosing
+from hashlib import blake2b
+
+import msgspec
+import zstandard
+from msgspec import Struct
+from nats.aio.client import Client
+from nats.js import api
+from nats.js.errors import NotFoundError
+
+from ...events.chain import Tip
+from ...events.errors import BadInput
+from ...events.export import export_line, exported_messages
+from ...projections.audit import mentions
+from ..connection import PATIENCE_SECONDS
+from ..log.guard import Conflict, Guard
+from ..log.pull import pull
+
+FORMAT = 1
+# Level 9 with a window over the whole segment: a pod's records lie far apart, and are nearly the same.
+_PACKING = zstandard.ZstdCompressionParameters.from_level(
+    9, window_log=25, enable_ldm=True, write_checksum=True
+)
+_HASH_BYTES = 4
+
+
+class Segment(Struct):
+    """`number` is its place in the index, and `tip` the log's at its last message.
+
+    `keys` holds a short hash of each key that its records concern. `snapshot` is the latest snapshot point up
+    to its end, and `coverage` the sequence of the object that holds the gaps up to its end; each is 0 if none.
+    """
+
+    v: int
+    number: int
+    first: int
+    tip: Tip
+    wrapped: bool
+    bytes_so_far: int
+    size: int
+    snapshot: int
+    coverage: int
+    keys_version: int
+    keys: bytes
+
+    @property
+    def name(self) -> str:
+        return f"segment-{self.first:015}-{self.tip.seq:015}.jsonl.zst"
+
+    def may_concern(self, key: str) -> bool:
+        wanted, start = hash_keys([key]), 0
+        while (found := self.keys.find(wanted, start)) >= 0 and found % _HASH_BYTES:
+            start = found + 1
+        return found >= 0 or self.keys_version != mentions.VERSION
+
+
+def hash_keys(keys: Iterable[str]) -> bytes:
+    return b"".join(
+        sorted({blake2b(key.encode(errors="replace"), digest_size=_HASH_BYTES).digest() for key in keys})
+    )
+
+
+def pack(messages: list[bytes], first: int, wrapped: bool) -> bytes:
+    """A segment is a piece of an export."""
+    lines = [export_line(data, seq) for seq, data in enumerate(messages, first)] if wrapped else messages
+    return zstandard.ZstdCompressor(compression_params=_PACKING).compress(b"\n".join([*lines, b""]))
+
+
+def unpack(data: bytes, segment: Segment) -> list[bytes]:
+    lines = zstandard.decompress(data).split(b"\n")[:-1]
+    return list(exported_messages(lines, segment.first)) if segment.wrapped else lines
+
+
+class Index:
+    def __init__(self, client: Client, cluster: str) -> None:
+        self._client, self._js = client, client.jetstream()
+        self._stream = f"SCHEDLOG_SEGMENTS_{cluster}"
+        self._subject = f"schedlog.{cluster}.segments.sealed"
+
+    async def create(self, replicas: int) -> None:
+        if await self._state() is None:
+            subjects = [self._subject.replace(".sealed", ".*")]
+            await self._js.add_stream(
+                name=self._stream,
+                subjects=subjects,
+                discard=api.DiscardPolicy.NEW,
+                deny_delete=True,
+                num_replicas=replicas,
+            )
+
+    async def _state(self) -> api.StreamState | None:
+        try:
+            return (await self._js.stream_info(self._stream)).state
+        except NotFoundError:
+            return None
+
+    async def size(self) -> int:
+        return state.bytes if (state := await self._state()) else 0
+
+    async def numbers(self) -> range:
+        state = await self._state()
+        return range(state.first_seq, state.last_seq + 1) if state and state.messages else range(1, 1)
+
+    async def get(self, number: int) -> Segment | None:
+        """None once retention has dropped it."""
+        try:
+            return _decode((await self._js.get_msg(self._stream, number)).data or b"") if number > 0 else None
+        except NotFoundError:
+            return None
+
+    async def last(self) -> Segment | None:
+        return await self.get(numbers[-1]) if (numbers := await self.numbers()) else None
+
+    async def first_that(self, is_late_enough: Callable[[Segment], bool]) -> Segment | None:
+        numbers = await self.numbers()
+        low, high, found = numbers.start, numbers.stop, None
+        while low < high:
+            middle = (low + high) // 2
+            segment = await self.get(middle)
+            if segment and is_late_enough(segment):
+                high, found = middle, segment
+            else:
+                low = middle + 1
+        return found
+
+    async def all(self) -> AsyncGenerator[Segment, None]:
+        if not (numbers := await self.numbers()):
+            return
+        async with aclosing(pull(self._client, self._stream, numbers.start)) as batches:
+            async for batch in batches:
+                for number, message in batch:
+                    yield _decode(message.data)
+                    if number >= numbers[-1]:
+                        return
+
+    async def append(self, segment: Segment) -> None:
+        message = self._subject, msgspec.json.encode(segment)
+        if not await Guard(self._client, self._stream, PATIENCE_SECONDS).commit(
+            segment.number - 1, [message]
+        ):
+            raise Conflict("another process is archiving this log")
+
+    async def drop_before(self, number: int) -> None:
+        if number > 1:  # Purging below 1 would purge everything.
+            await self._js.purge_stream(self._stream, seq=number)
+
+
+class _Versioned(Struct):
+    v: int
+
+
+def _decode(data: bytes) -> Segment:
+    if (found := msgspec.json.decode(data, type=_Versioned).v) > FORMAT:
+        raise BadInput(
+            f"the archive has format {found}, and this schedlog reads up to {FORMAT}: upgrade schedlog"
+        )
+    return msgspec.json.decode(data, type=Segment)

@@ -1,0 +1,55 @@
+"""The `archive` command."""
+
+from typing import Annotated
+
+import typer
+
+from ..target import Target
+from .commands import Format, Output, command, option
+from .output import TERMINAL, emit, print_fields
+from .recording import Listen, serving
+
+Keep = Annotated[
+    str | None, option("--keep", "Drop segments older than this, as in 90d. Off if not given.", metavar="AGE")
+]
+
+
+@command("archive", without=("file",))
+async def archive_(
+    target: Target,
+    keep: Keep = None,
+    rebuild: Annotated[bool, typer.Option("--rebuild", help="Make every snapshot again.")] = False,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Stay, and seal each segment as it fills.")
+    ] = False,
+    listen: Listen = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Seal the log so far into compressed segments, with snapshots throughout."""
+    from rich.filesize import decimal
+
+    from ..archive.sealing import archive
+    from ..connection import connect
+    from ..log.stream import StreamLog
+    from ..moments import parse_duration
+
+    seconds = None if keep is None else parse_duration(keep)
+
+    async def routinely() -> None:
+        from ..archive.routine import keep_archiving
+        from ..service.health import health_server
+
+        async with connect(target) as client, health_server(listen, lambda: client.is_connected):
+            await keep_archiving(await StreamLog.await_open(client, target.cluster), target, seconds)
+
+    if follow:
+        await serving(routinely())
+        return
+    async with connect(target) as client:
+        done = await archive(await StreamLog.open(client, target.cluster), seconds, True, rebuild, TERMINAL)
+    fields = {
+        "records": f"{done.kept_from} to {done.seq}" if done.seq else "none",
+        "segments": f"{done.segments}, {decimal(done.bytes)}",
+        "with snapshots": decimal(done.total_bytes),
+    }
+    emit(done, output, lambda: print_fields(fields))
