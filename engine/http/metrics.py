@@ -11,6 +11,7 @@ from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 
 from ...events.errors import SchedlogError
 from ...events.times import seconds_between
+from ...projections.kueue.states import EVICTING, INADMISSIBLE, PENDING, RESERVED
 from ...projections.view import View
 from ..connection import AWAY
 from ..feed.board import read_progress
@@ -19,10 +20,17 @@ from ..log.stream import StreamLog
 from ..moments import now
 from .pages import in_turns
 from .site import Cluster, Site
-from .waits import BOUNDS, WAITING
+from .waits import BOUNDS, Waits
 
 MOST_QUEUES = 200
 OTHER = "other"
+# The states of an item that waits. None is that of one which its controller has not seen yet.
+WAITING: dict[str, tuple[str | None, ...]] = {
+    "jobs": (None, "Pending", "Restarting"),
+    "podgroups": (None, "Pending", "Inqueue"),
+    "workloads": (PENDING, INADMISSIBLE, RESERVED, EVICTING),
+    "apps": ("New", "Accepted", "Resuming"),
+}
 _SCRAPE_SECONDS = 8  # Prometheus gives up after 10 by default.
 _GAUGES = {
     "queue_depth": ("Items that wait in a queue.", "cluster", "view", "queue"),
@@ -134,11 +142,11 @@ class Scrape:
 
     async def _histograms(self, cluster: Cluster) -> None:
         async with cluster.waits.current() as live:
-            for name in live.fold.projections:
-                [item] = live.fold.items(name)
+            assert isinstance(live.fold, Waits)
+            for view, histogram in live.fold.histograms.items():
                 bounds = (*(str(float(bound)) for bound in BOUNDS), "+Inf")
-                buckets = list(zip(bounds, accumulate(item["counts"]), strict=True))
-                self._waits.add_metric([cluster.log.cluster, item["key"]], buckets, item["seconds"])
+                buckets = list(zip(bounds, accumulate(histogram.counts), strict=True))
+                self._waits.add_metric([cluster.log.cluster, view], buckets, histogram.seconds)
 
 
 def _queue(view: str, key: str, queue: str | None) -> str:

@@ -18,7 +18,7 @@ from .fanout import Fanout
 from .live import Live
 from .logs import Logs
 from .pages import Tables
-from .waits import waits_fold
+from .waits import Waits
 from .workers import Workers
 
 
@@ -28,7 +28,7 @@ class Cluster:
     def __init__(self, target: Target, log: Log, catalog: Catalog, created: object) -> None:
         self.target, self.log, self.catalog, self.created = target, log, catalog, created
         self.tables = Tables()
-        self.waits = Live(log, waits_fold)
+        self.waits = Live(log, Waits)
         self._lives: dict[Lane, Live] = {}
         self._fanouts: dict[Lane, Fanout] = {}
 
