@@ -114,8 +114,7 @@ async def replay(log: Log, at: When = None, reporter: Reporter = QUIET) -> Repla
                     while point and point[0] <= verifier.tip.seq:
                         point = await anext(points, None)
                     count = point[0] - verifier.tip.seq if point else len(batch)
-                    for record in verifier.records(batch[:count]):
-                        fold.apply(record)
+                    fold.apply_all(verifier.records(batch[:count]))
                     batch = batch[count:]
                     if point and point[0] == verifier.tip.seq and _disagrees(point[1], fold, cut):
                         wrong.append(point[0])

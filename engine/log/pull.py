@@ -6,7 +6,7 @@ starts from the cursor. nats-py's ordered consumer is not used, as it can lose m
 
 import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from uuid import uuid4
 
 import msgspec
@@ -17,6 +17,7 @@ from nats.js.errors import NotFoundError
 
 from ...events.errors import Unreachable
 from ..connection import AWAY, PATIENCE_SECONDS
+from .tap import tapped
 
 BATCH = 1000
 BATCH_BYTES = 12 * 2**20  # Above any max_payload that NATS advises, or a large message would never fit.
@@ -24,6 +25,13 @@ _EXPIRY_SECONDS = 2
 _REQUEST = msgspec.json.encode({"batch": BATCH, "max_bytes": BATCH_BYTES, "expires": _EXPIRY_SECONDS * 10**9})
 
 Delivery = tuple[int, Msg]
+
+
+def _sequences(message: Msg) -> tuple[int, int]:
+    """The message's place in the stream, and among the consumer's deliveries."""
+    tokens = message.reply.split(".")
+    at = 5 if len(tokens) == 9 else 7
+    return int(tokens[at]), int(tokens[at + 1])
 
 
 class _Consumer:
@@ -35,10 +43,13 @@ class _Consumer:
         self._inbox = client.new_inbox()
         self._arrived: list[Msg] = []
         self._wake = asyncio.Event()
+        self._tap = ExitStack()
         self._pulls = self._owed = self._delivered = 0
 
-    async def open(self, start: int, subject: str | None) -> None:
+    async def open(self, start: int, subject: str | None, headers: bool) -> None:
         self._subscription = await self._client.subscribe(f"{self._inbox}.*", cb=self._receive)
+        if not headers:
+            self._tap.enter_context(tapped(self._client, self._subscription, self._take))
         config = api.ConsumerConfig(
             name=self._name,
             deliver_policy=api.DeliverPolicy.BY_START_SEQUENCE,
@@ -52,6 +63,9 @@ class _Consumer:
         await self._client.jetstream(timeout=3).add_consumer(self._stream, config)
 
     async def _receive(self, message: Msg) -> None:
+        self._take(message)
+
+    def _take(self, message: Msg) -> None:
         self._arrived.append(message)
         self._wake.set()
 
@@ -68,17 +82,10 @@ class _Consumer:
             await self._wake.wait()
         self._wake.clear()
         arrived, self._arrived = self._arrived, []
-        deliveries = []
+        deliveries = self._numbered([message for message in arrived if message.reply])
+        self._owed -= len(deliveries)
         for message in arrived:
-            if message.reply:
-                tokens = message.reply.split(".")
-                at = 5 if len(tokens) == 9 else 7
-                self._delivered += 1
-                self._owed -= 1
-                if int(tokens[at + 1]) != self._delivered:
-                    raise TimeoutError("a delivery went missing")
-                deliveries.append((int(tokens[at]), message))
-            elif message.subject.endswith(f".{self._pulls}"):
+            if not message.reply and message.subject.endswith(f".{self._pulls}"):
                 self._owed = 0
                 status = message.headers or {}
                 why = status.get("Description", "no consumer")
@@ -92,7 +99,20 @@ class _Consumer:
             await self._ask()  # The server works on the next batch while the caller works on this one.
         return deliveries
 
+    def _numbered(self, messages: list[Msg]) -> list[Delivery]:
+        """Sequences only rise, so the two ends of an unbroken run tell those of all its messages."""
+        if not messages:
+            return []
+        (first, _), (last, delivered) = _sequences(messages[0]), _sequences(messages[-1])
+        self._delivered += len(messages)
+        if delivered != self._delivered:
+            raise TimeoutError("a delivery went missing")
+        if last - first == len(messages) - 1:
+            return list(enumerate(messages, first))
+        return [(_sequences(message)[0], message) for message in messages]
+
     async def close(self) -> None:
+        self._tap.close()
         with suppress(*AWAY, AttributeError):
             await self._subscription.unsubscribe()
             await self._client.publish(
@@ -106,18 +126,19 @@ async def pull(
     start: int,
     subject: str | None = None,
     patience: float | None = PATIENCE_SECONDS,
+    headers: bool = True,
 ) -> AsyncGenerator[list[Delivery], None]:
     """Messages from `start` on, with their sequences, without end. An idle stream yields empty batches.
 
     Purged messages are passed over silently, so callers check the sequences. With `patience=None` an
-    outage is waited out, however long.
+    outage is waited out, however long. With `headers=False` messages come faster, without their headers.
     """
     clock = asyncio.get_running_loop().time
     failing_since = None
     while True:
         consumer = _Consumer(client, stream)
         try:
-            await consumer.open(start, subject)
+            await consumer.open(start, subject, headers)
             while True:
                 deliveries = await consumer.next()
                 failing_since = None

@@ -164,7 +164,9 @@ class StreamLog(Log):
         self, start: int, end: int | None, patience: float | None
     ) -> AsyncGenerator[list[bytes], None]:
         """Ends early at a message that the stream no longer has."""
-        async with aclosing(pull(self.client, self.stream, start, patience=patience)) as batches:
+        async with aclosing(
+            pull(self.client, self.stream, start, patience=patience, headers=False)
+        ) as batches:
             async for batch in batches:
                 if not batch and end is not None and start < (await self.info()).state.first_seq:
                     return
