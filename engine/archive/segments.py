@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from hashlib import blake2b
+from io import BytesIO
 
 import msgspec
 import zstandard
@@ -70,7 +71,7 @@ def pack(messages: list[bytes], first: int, wrapped: bool) -> bytes:
 
 
 def unpack(data: bytes, segment: Segment) -> list[bytes]:
-    lines = zstandard.decompress(data).split(b"\n")[:-1]
+    lines = [line[:-1] for line in BytesIO(zstandard.decompress(data))]  # Twice as fast as `split`.
     return list(exported_messages(lines, segment.first)) if segment.wrapped else lines
 
 
