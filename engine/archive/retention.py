@@ -60,12 +60,18 @@ async def _anchor_at(log: StreamLog, seq: int, reporter: Reporter) -> Anchor:
 
 
 async def store_anchor(log: StreamLog, anchor: Anchor) -> None:
-    await log.archive.objects.put(ANCHOR, msgspec.msgpack.encode(anchor), str(anchor.tip.seq))
+    """Never over a later one: an archiver that was paused would ask for segments that its successor dropped."""
+    seq = anchor.tip.seq
+    await log.archive.objects.put(
+        ANCHOR, msgspec.msgpack.encode(anchor), str(seq), lambda present: int(present.description or 0) > seq
+    )
 
 
 async def begin_at(log: StreamLog, anchor: Anchor) -> None:
     """Makes an empty log go on from an anchor. The anchor comes first, so that this can be repeated."""
     await log.archive.objects.create((await log.info()).config.num_replicas or 1)
+    if (await log.cut()).seq > anchor.tip.seq:  # The anchor of another restore, which was given up.
+        await log.archive.objects.delete(ANCHOR)
     await store_anchor(log, anchor)
     # Purging past the end moves the sequence of a stream that holds something. An old server's guard does not
     # follow that move, so there the sequence is counted up with empty messages.
