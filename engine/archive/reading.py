@@ -8,7 +8,7 @@ import zstandard
 from nats.aio.client import Client
 
 from ...events.anchor import Anchor
-from ...events.errors import BrokenChain
+from ...events.errors import BrokenChain, NotKept
 from ...projections.coverage import Coverage
 from ..tasks import stop
 from .objects import Objects
@@ -68,8 +68,14 @@ class Archive:
         except zstandard.ZstdError:
             messages = []
         if len(messages) != segment.tip.seq - segment.first + 1:
+            await self.refuse_dropped(segment.first)
             raise BrokenChain(segment.first, f"its segment, {segment.name}, is missing or damaged")
         return messages
+
+    async def refuse_dropped(self, seq: int) -> None:
+        """Retention stores its anchor before it drops anything, so this is asked after something is missed."""
+        if (anchor := await self.anchor()) and seq <= anchor.tip.seq:
+            raise NotKept(f"record {seq}", anchor.tip.seq, anchor.tip.time)
 
     async def read(self, segment: Segment, start: int, end: int | None) -> AsyncGenerator[list[bytes], None]:
         """From `start`, in this segment, to `end` or the archive's end. The next is unpacked meanwhile."""

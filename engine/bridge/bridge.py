@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from ...events.errors import BadInput, Unreachable
+from ...events.errors import BadInput, NotKept, Unreachable
 from ..archive.folds import InventoryFold
 from ..connection import AWAY, PATIENCE_SECONDS, patiently
 from ..kube.api import KubeApi, KubeError
@@ -45,7 +45,7 @@ class Bridge:
                 except LogFull as error:
                     logger.error("the log is full", extra={"cause": str(error)})
                     pause = 10
-                except (Conflict, Unreachable, *AWAY) as error:
+                except (Conflict, NotKept, Unreachable, *AWAY) as error:
                     if self._log.client.is_closed:
                         raise
                     logger.warning("starting over from the log", extra={"cause": str(error)})

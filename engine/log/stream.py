@@ -12,7 +12,7 @@ from nats.js.errors import APIError, NotFoundError
 
 from ...events.anchor import Anchor
 from ...events.decode import decode
-from ...events.errors import BadInput, BrokenChain, NotKept, Unreachable, suggest
+from ...events.errors import BadInput, BrokenChain, Unreachable, suggest
 from ...projections.coverage import Coverage
 from ..archive.reading import Archive
 from ..archive.segments import Segment
@@ -124,10 +124,8 @@ class StreamLog(Log):
 
     async def _segment_holding(self, seq: int) -> Segment:
         """For a message that the stream lacks."""
-        cut = await self.cut()
-        if seq <= cut.seq:
-            raise NotKept(f"record {seq}", cut.seq, cut.time)
         segment = await self.archive.holding(seq)
+        await self.archive.refuse_dropped(seq)
         if segment is None:
             raise BrokenChain(seq, "it was removed from the stream, and is in no segment")
         return segment
