@@ -253,3 +253,17 @@ async def test_unknown_keys_and_views():
         await ask("volcano-a", "jobs", "nlp/gpt-pretrian")
     with pytest.raises(BadInput, match="what can wait"):
         await ask("volcano-a", "nodes", "cpu-0")
+
+
+@pytest.mark.parametrize(
+    "words", [" once resource is released", ", once resource is released and minAvailable is satisfied"]
+)
+async def test_a_promised_node_tells_the_preemptor_from_another_taker(tmp_path, words):
+    events = eviction([("high", "a", 9, 1), ("rival", "a", 9, 1)])
+    pod = next(e["object"] for e in events if e["object"]["metadata"]["name"] == "high-0")
+    message = f"Pod ml/high-0 can possibly be assigned to n1{words}"
+    status = {"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}
+    events.append({"time": minute(2), "type": "MODIFIED", "object": pod | {"status": status}})
+    events.sort(key=lambda event: event["time"])
+    answer = await ask(saved_file(tmp_path / "events", events), "jobs", "ml/low")
+    assert [p.by for p in answer.preemptions] == ["ml/high"]

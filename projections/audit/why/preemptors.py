@@ -14,7 +14,9 @@ from .answer import INFERRED, RECORDED, Party, Preemption
 # How long to look for the taker: after the first one shows, after the victim has gone, and at all.
 _RIVALS_SECONDS, _TAKER_SECONDS, _LONGEST_SECONDS = 5, 120, 3600
 _ONE_BURST_SECONDS = 30
-_NOMINATED = re.compile(rb'"nominatedNodeName":"([^"]+)"|assigned to (\S+) once resource is released').search
+_NOMINATED = re.compile(
+    rb'"nominatedNodeName":"([^"]+)"|assigned to ([^\s,]+),? once resource is released'
+).search
 # Volcano evicts for these causes too, and then nobody asked for the place.
 _NOBODYS = ("shuffle", "evict")
 
