@@ -207,15 +207,18 @@ async def test_a_preemptor_is_named_only_when_one_alone_fits(tmp_path, takers, c
 
 
 async def test_old_kueues_preemptor_is_inferred(tmp_path):
-    low, high = (
-        WorkloadBuilder(name, "ml").queue("q").pod_set(requests={GPU: 1}) for name in ("low", "high")
+    """`early` is admitted while the victim still holds its quota, so it took none of that."""
+    low, high, early = (
+        WorkloadBuilder(name, "ml").queue("q").pod_set(requests={GPU: 1}) for name in ("low", "high", "early")
     )
     events = [
         ClusterQueueBuilder("gpu").added(minute(0)),
         LocalQueueBuilder("q", "ml").cluster_queue("gpu").added(minute(0)),
         low.admit("gpu").added(minute(0)),
         high.added(minute(1)),
+        early.added(minute(1)),
         low.evict("Preempted", "Preempted to accommodate a higher priority Workload").modified(minute(2)),
+        early.admit("gpu").modified(minute(2)),
         low.release().modified(minute(3)),
         high.admit("gpu").modified(minute(3)),
     ]
@@ -264,6 +267,14 @@ async def test_a_promised_node_tells_the_preemptor_from_another_taker(tmp_path, 
     message = f"Pod ml/high-0 can possibly be assigned to n1{words}"
     status = {"conditions": [{"type": "PodScheduled", "status": "False", "message": message}]}
     events.append({"time": minute(2), "type": "MODIFIED", "object": pod | {"status": status}})
+    events.sort(key=lambda event: event["time"])
+    answer = await ask(saved_file(tmp_path / "events", events), "jobs", "ml/low")
+    assert [p.by for p in answer.preemptions] == ["ml/high"]
+
+
+async def test_a_pod_bound_beside_the_victim_is_not_its_preemptor(tmp_path):
+    events = eviction([("high", "a", 9, 1), ("small", "a", 5, 1)])
+    events[-1]["time"] = minute(2)
     events.sort(key=lambda event: event["time"])
     answer = await ask(saved_file(tmp_path / "events", events), "jobs", "ml/low")
     assert [p.by for p in answer.preemptions] == ["ml/high"]

@@ -127,7 +127,7 @@ class WhyAuditor(Auditor):
         elif self._preemptors.open:
             queue = self._ledger.queue_of(wait.unit)
             self._preemptors.admitted(
-                wait, surroundings.sharing_quota(self._fold, wait.unit, queue).__contains__
+                wait, self._ledger, surroundings.sharing_quota(self._fold, wait.unit, queue).__contains__
             )
 
     def bound(self, stint: Stint) -> None:

@@ -82,17 +82,21 @@ class Preemptors:
         self.open.append(self._cases[-1])
 
     def bound(self, stint: Stint, pod: Holder) -> None:
+        """A pod that fits beside the victim has not taken its place."""
         for case in self.open:
-            if case.eviction.node == stint.node and len(pod.stints) == 1 and case.could_be(pod):
+            freed = case.eviction.node == stint.node and all(own.end for own in case.eviction.stints)
+            if freed and len(pod.stints) == 1 and case.could_be(pod):
                 case.takers.setdefault(pod.unit or f"pods/{stint.pod}", (pod.priority, stint.seq))
                 case.taken_at = case.taken_at or stint.start
 
-    def admitted(self, wait: Wait, shares_quota: Callable[[str], bool]) -> None:
+    def admitted(self, wait: Wait, ledger: Ledger, shares_quota: Callable[[str], bool]) -> None:
         """Old Kueue names nobody, but admits the preemptor as soon as the quota is free."""
         for case in self.open:
             eviction = case.eviction
             waited = wait.outcome == RAN and wait.seq < eviction.seq and view_of(wait.unit) == WORKLOADS
-            if waited and not eviction.pod and shares_quota(eviction.queue):
+            victim = ledger.units.standings.get(eviction.unit)
+            freed = not eviction.pod and not (victim and victim.claim)
+            if waited and freed and shares_quota(eviction.queue):
                 case.takers.setdefault(wait.unit, (0, wait.end_seq or wait.seq))
                 case.taken_at = case.taken_at or wait.end
 
