@@ -278,3 +278,25 @@ async def test_a_pod_bound_beside_the_victim_is_not_its_preemptor(tmp_path):
     events.sort(key=lambda event: event["time"])
     answer = await ask(saved_file(tmp_path / "events", events), "jobs", "ml/low")
     assert [p.by for p in answer.preemptions] == ["ml/high"]
+
+
+def kueue_shortage(message):
+    """`train` wants a GPU and 8 CPUs, and `etl` holds all 8 CPUs of the queue."""
+    etl = WorkloadBuilder("etl", "ml").queue("q").pod_set(requests={"cpu": 8})
+    train = WorkloadBuilder("train", "ml").queue("q").pod_set(requests={"cpu": 8, GPU: 1})
+    quotas = [{"name": "cpu", "nominalQuota": "8"}, {"name": GPU, "nominalQuota": "8"}]
+    groups = [{"flavors": [{"name": "default", "resources": quotas}]}]
+    return [
+        ClusterQueueBuilder("gpu").set("spec", "resourceGroups", value=groups).added(minute(0)),
+        LocalQueueBuilder("q", "ml").cluster_queue("gpu").added(minute(0)),
+        etl.admit("gpu").added(minute(0)),
+        train.added(minute(1)),
+        train.condition("QuotaReserved", False, "Pending", message).modified(minute(2)),
+    ]
+
+
+async def test_a_gpu_job_that_lacks_cpus_is_told_who_held_the_cpus(tmp_path):
+    events = kueue_shortage("insufficient unused quota for cpu in flavor default, 8 more needed")
+    answer = await ask(saved_file(tmp_path / "events", events), "workloads", "ml/train")
+    assert held(answer.waits[0], "cpu") == {"ml/etl": 8}
+    assert "the holders meanwhile were ml/etl (8 CPUs)" in answer.summary

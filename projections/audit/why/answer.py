@@ -21,6 +21,11 @@ def is_device(resource: str) -> bool:
     return "/" in resource
 
 
+def bounds(shortage: str | None, limit: Amounts, capacity: Amounts) -> Amounts:
+    """How much there was of what ran out, as far as the log knows."""
+    return capacity if shortage == CLUSTER else limit if shortage == QUEUE else {}
+
+
 class Reason(Struct):
     """The scheduler's own words: first seen at `seq`, and `count` times up to `last_seq`."""
 

@@ -31,7 +31,7 @@ from ..facts import (
 )
 from ..ledger import Ledger
 from . import surroundings
-from .answer import CLUSTER, NAMESPACE, Party, Preemption, Waited, amounts
+from .answer import CLUSTER, NAMESPACE, Party, Preemption, Waited, amounts, bounds
 from .holders import holders
 from .preemptors import Preemptors
 from .reasons import Reasons, event_reason, stated_reasons
@@ -271,6 +271,8 @@ class WhyAuditor(Auditor):
             for other, queue in sorted(open_.ahead, key=lambda pair: (pair[0].start, pair[0].seq))
             if contended and queue and queue == open_.queue and self._is_rival(other.unit)
         }
+        limit = amounts(open_.limit)
+        capacity = amounts({name: amount for name, amount in open_.capacity.items() if name in request})
         return Waited(
             from_=wait.start,
             to=wait.end,
@@ -284,10 +286,10 @@ class WhyAuditor(Auditor):
             queue=open_.queue or None,
             shortage=shortage,
             request=request,
-            limit=amounts(open_.limit),
-            capacity=amounts({name: amount for name, amount in open_.capacity.items() if name in request}),
+            limit=limit,
+            capacity=capacity,
             reasons=reasons,
-            holders=holders(rivals, wait.start, end, request, self._party),
+            holders=holders(rivals, wait.start, end, request, bounds(shortage, limit, capacity), self._party),
             ahead=list(ahead.values()),
         )
 

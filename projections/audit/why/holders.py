@@ -9,17 +9,19 @@ from .answer import Amounts, Holding, Party, amounts, is_device
 
 
 def holders(
-    stints: Iterable[Stint], start: str, end: str, wanted: Amounts, party: Callable[[Unit, int], Party]
+    stints: Iterable[Stint],
+    start: str,
+    end: str,
+    wanted: Amounts,
+    bounds: Amounts,
+    party: Callable[[Unit, int], Party],
 ) -> list[Holding]:
-    """The holders of the resources that decide `wanted`, by how much of them they held for how long.
-
-    Where a job wants devices, those are taken to be what it competes for.
-    """
-    contested = [name for name in wanted if is_device(name)] or ["cpu", "memory"]
+    """The holders of the resources that decide `wanted`, by how much of them they held for how long."""
+    meanwhile = [s for s in stints if s.start <= end and (s.end is None or s.end > start)]
+    contested = _contested(wanted, amounts(_profile(meanwhile, start, end, "")[0]), bounds)
     by_unit: dict[Unit, list[Stint]] = {}
-    for stint in stints:
-        overlaps = stint.start <= end and (stint.end is None or stint.end > start)
-        if overlaps and any(stint.request.get(name) for name in contested):
+    for stint in meanwhile:
+        if any(stint.request.get(name) for name in contested):
             by_unit.setdefault(stint.unit or f"pods/{stint.pod}", []).append(stint)
     found = []
     for unit, own in by_unit.items():
@@ -29,6 +31,14 @@ def holders(
             (-weight, Holding(who.view, who.key, who.seq, own[-1].queue or None, amounts(peak), seconds))
         )
     return [holding for _, holding in sorted(found, key=lambda pair: (pair[0], pair[1].key))]
+
+
+def _contested(wanted: Amounts, held: Amounts, bounds: Amounts) -> list[str]:
+    """A job that wants devices is taken to compete for those, unless only something else was short."""
+    short = [name for name in wanted if name in bounds and held.get(name, 0) + wanted[name] > bounds[name]]
+    if short and not any(map(is_device, short)):
+        return short
+    return [name for name in wanted if is_device(name)] or ["cpu", "memory"]
 
 
 def _profile(stints: list[Stint], start: str, end: str, weighed: str) -> tuple[Counter[str], float, float]:

@@ -1,7 +1,7 @@
 """An answer in words that can be pasted to the job's owner."""
 
 from ..facts import EVICTION, RESTART, RESUMED
-from .answer import CLUSTER, NAMESPACE, QUEUE, RECORDED, Amounts, Preemption, Waited, is_device
+from .answer import CLUSTER, NAMESPACE, QUEUE, RECORDED, Preemption, Waited, bounds, is_device
 from .reasons import is_telling, most_telling_first
 
 _AFTER = {RESTART: " after a restart", EVICTION: " after an eviction", RESUMED: " after it was resumed"}
@@ -29,11 +29,11 @@ def quantity(resource: str, amount: float) -> str:
 
 def deciding_resource(wait: Waited) -> str | None:
     """The requested resource that is tightest against its bound, or else a device, or else CPU."""
-    bounds = wait.capacity if wait.shortage == CLUSTER else wait.limit
+    bound = bounds(wait.shortage, wait.limit, wait.capacity)
 
     def pressure(resource: str) -> tuple[bool, float, bool, bool]:
         held = sum(holder.resources.get(resource, 0) for holder in wait.holders)
-        share = (held + wait.request[resource]) / bounds[resource] if bounds.get(resource) else 0
+        share = (held + wait.request[resource]) / bound[resource] if bound.get(resource) else 0
         return is_device(resource) and share > 1, share, is_device(resource), resource == "cpu"
 
     return max(wait.request, key=pressure, default=None)
@@ -78,9 +78,7 @@ def _competition(wait: Waited) -> list[str]:
     if wait.shortage is None or resource is None:
         return []
     text = f"It asked for {quantity(resource, wait.request[resource])}"
-    bound: Amounts = (
-        wait.capacity if wait.shortage == CLUSTER else wait.limit if wait.shortage == QUEUE else {}
-    )
+    bound = bounds(wait.shortage, wait.limit, wait.capacity)
     if resource in bound:
         text += f" of the {'cluster' if wait.shortage == CLUSTER else 'queue'}'s {quantity(resource, bound[resource])}"
         if wait.shortage == CLUSTER and wait.request[resource] > bound[resource]:
