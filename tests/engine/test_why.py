@@ -300,3 +300,11 @@ async def test_a_gpu_job_that_lacks_cpus_is_told_who_held_the_cpus(tmp_path):
     answer = await ask(saved_file(tmp_path / "events", events), "workloads", "ml/train")
     assert held(answer.waits[0], "cpu") == {"ml/etl": 8}
     assert "the holders meanwhile were ml/etl (8 CPUs)" in answer.summary
+
+
+async def test_old_kueues_borrowing_limit_is_a_shortage_of_quota(tmp_path):
+    events = kueue_shortage(
+        "couldn't assign flavors to pod set main: borrowing limit for cpu in flavor default exceeded"
+    )
+    answer = await ask(saved_file(tmp_path / "events", events), "workloads", "ml/train")
+    assert answer.waits[0].shortage == "queue"

@@ -23,7 +23,7 @@ _SHORTAGES = (
         QUEUE,
         r"queue resource quota insufficient|insufficient (unused )?quota|maximum capacity|does not fit in queue",
     ),
-    (QUEUE, r"exceeds the available user quota|limit on running app"),
+    (QUEUE, r"exceeds the available user quota|limit on running app|borrowing limit for"),
     (NAMESPACE, r"resource quota insufficient|exceeded quota"),
     (
         CLUSTER,
@@ -61,9 +61,7 @@ def stated_reasons(record: Record[Any]) -> Iterator[str]:
     for condition in status.conditions:
         if condition.type == "WaitingForReplacementPods" and condition.status == "True":
             yield "Kueue waits for replacement pods: " + (condition.message or condition.reason)
-        elif condition.type == "Evicted" and condition.status == "True":
-            yield condition.message or condition.reason
-        elif (
+        elif (condition.type == "Evicted" and condition.status == "True") or (
             condition.type in _PLACED
             and condition.status == "False"
             and condition.reason != "SchedulingGated"
