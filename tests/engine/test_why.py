@@ -308,3 +308,15 @@ async def test_old_kueues_borrowing_limit_is_a_shortage_of_quota(tmp_path):
     )
     answer = await ask(saved_file(tmp_path / "events", events), "workloads", "ml/train")
     assert answer.waits[0].shortage == "queue"
+
+
+async def test_a_group_does_not_inherit_the_request_of_an_earlier_one_with_its_name(tmp_path):
+    def member(uid):
+        pod = PodBuilder("g-0", "ml").uid(uid).queue("q").group("g").group_total_count("2")
+        return pod.kueue_scheduling_gate().request(GPU, 1)
+
+    workload = WorkloadBuilder("g", "ml").queue("q").pod_set(requests={GPU: 8})
+    events = [member("old").added(minute(0)), workload.added(minute(1)), member("old").deleted(minute(2))]
+    events += [workload.deleted(minute(2)), member("new").added(minute(3))]
+    answer = await ask(saved_file(tmp_path / "events", events), "groups", "ml/g")
+    assert [wait.request for wait in answer.waits] == [{GPU: 8}, {GPU: 1}]

@@ -188,6 +188,8 @@ class WhyAuditor(Auditor):
             self._open.queue = self._ledger.queue_of(self._waiter) or self._open.queue
         if record.type == APP_NOTE and record.reason == "waiting":
             self._reason(record, record.message)
+        if record.kind == kinds.WORKLOAD and record.type == DELETED:
+            self._declared = Counter()
         if record.kind not in (kinds.POD, *_VIEW_OF_KIND) or record.type == DELETED:
             return
         if record.kind == kinds.POD:
