@@ -6,6 +6,7 @@ from ...events.anchor import Anchor, AnchorBuilder
 from ...events.chain import Verifier
 from ...events.times import seconds_between
 from ...projections.survivors import Survivors
+from ..log.guard import LogFull
 from ..log.stream import StreamLog, has_atomic_batches
 from ..reporter import Reporter
 from .reading import ANCHOR, coverage_name
@@ -25,7 +26,15 @@ async def drop_older(log: StreamLog, keep: float | None, reporter: Reporter) -> 
         kept = await index.first_that(lambda segment: seconds_between(segment.tip.time, end) <= keep) or last
         dropped = await index.get(kept.number - 1)
         if dropped and dropped.tip.seq > (await log.cut()).seq:
-            await store_anchor(log, await _anchor_at(log, dropped.tip.seq, reporter))
+            anchor = await _anchor_at(log, dropped.tip.seq, reporter)
+            try:
+                await store_anchor(log, anchor)
+            except LogFull:  # The snapshots that are about to go are only caches, and make room for it.
+                for seq in [
+                    s.tip.seq async for s in index.all() if s.snapshot == s.tip.seq <= anchor.tip.seq
+                ]:
+                    await log.archive.objects.delete(snapshot_name(seq))
+                await store_anchor(log, anchor)
     cut = await log.cut()
     first_kept = await index.first_that(lambda segment: segment.tip.seq > cut.seq)
     for number in range((await index.numbers()).start, first_kept.number if first_kept else 0):

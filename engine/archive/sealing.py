@@ -16,6 +16,7 @@ from ...events.errors import BrokenChain
 from ...events.record import COVERAGE_RECORDS
 from ...projections.audit import mentions
 from ...projections.coverage import Coverage
+from ..log.guard import LogFull
 from ..log.lease import Lease
 from ..log.stream import StreamLog
 from ..replay import fold_log
@@ -54,8 +55,16 @@ async def archive(
     await store.index.create(replicas)
     async with Lease(log, "archiver", "archive") as lease:
         await lease.acquire()
-        await _mend_snapshots(log, whole, rebuild, reporter)
-        await _Sealer(log).run(whole, reporter)
+        while True:
+            try:
+                await _mend_snapshots(log, whole, rebuild, reporter)
+                await _Sealer(log).run(whole, reporter)
+                break
+            except LogFull:
+                before = await store.index.numbers()
+                await drop_older(log, keep, reporter)
+                if await store.index.numbers() == before:
+                    raise
         await drop_older(log, keep, reporter)
     numbers, cut = await store.index.numbers(), await log.cut()
     first, last = await store.index.get(numbers.start), await store.index.last()
