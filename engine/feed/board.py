@@ -36,6 +36,7 @@ class Progress(Struct):
     seq: int
     time: str
     failure: str | None = None
+    generation: str | None = None
 
 
 async def _read(log: StreamLog, key: str) -> tuple[bytes | None, int]:

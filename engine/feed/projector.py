@@ -27,7 +27,15 @@ from ..log.lease import Lease
 from ..log.stream import StreamLog, has_atomic_batches
 from ..replay import fold_log
 from ..tasks import until_one_ends
-from .board import Generation, Progress, Superseded, join_generation, read_generation, write_progress
+from .board import (
+    Generation,
+    Progress,
+    Superseded,
+    join_generation,
+    read_generation,
+    read_progress,
+    write_progress,
+)
 from .cursor import Cursor
 from .entries import entries_of
 from .kv import KvViews
@@ -72,7 +80,7 @@ async def keep_projecting(log: StreamLog, catalog: Catalog, feed_bytes: int | No
 
 
 class _Overtaken(Exception):
-    """Retention has dropped records whose changes may not be in the feed, so the feed must begin anew."""
+    """The feed must begin anew: it was removed, or retention has dropped records whose changes it may lack."""
 
 
 class Projector:
@@ -125,20 +133,23 @@ class Projector:
             raise Superseded(f"generation {present.name} of the feed has replaced {generation.name}")
 
     async def _turn(self, generation: Generation) -> None:
-        published = await self._open_feed(generation)
+        noted = await read_progress(self._log, self._lane)
+        noted = noted if noted and noted.generation == generation.name else None
+        published = await self._open_feed(generation, begun=noted is not None)
         logger.info("projecting", extra={"lane": self._lane.name, "cursor": str(published)})
         fold = self._lane.new_fold(self._catalog, reporting=False)
         anchor = await self._log.anchor()
-        if anchor and 0 < published.seq <= anchor.tip.seq:
-            raise _Overtaken
         # The last record in the feed may be there only in part, so it is folded with its changes again.
         verifier = (
             await fold_log(self._log, fold, published.seq - 1)
             if published.seq
             else Verifier(anchor.tip if anchor else None)
         )
+        # Only a cut takes the fold that far. It does no harm if the projector had already come past it.
+        if 0 < published.seq <= verifier.tip.seq and not (noted and noted.seq > verifier.tip.seq):
+            raise _Overtaken
         fold.report(True)
-        self.progress = Progress(verifier.tip.seq, verifier.tip.time)
+        self.progress = Progress(verifier.tip.seq, verifier.tip.time, generation=generation.name)
         views: KvViews | None = None
 
         async def publish(records: Iterable[Record[Any]]) -> None:
@@ -158,7 +169,7 @@ class Projector:
             if views:
                 views.advance(verifier.tip.seq, verifier.tip.time)
             await self._append(messages)
-            self.progress = Progress(verifier.tip.seq, verifier.tip.time)
+            self.progress = Progress(verifier.tip.seq, verifier.tip.time, generation=generation.name)
 
         async def follow() -> None:
             nonlocal views
@@ -179,12 +190,14 @@ class Projector:
 
         await until_one_ends(follow(), self._report_progress())
 
-    async def _open_feed(self, generation: Generation) -> Cursor:
+    async def _open_feed(self, generation: Generation, begun: bool) -> Cursor:
         """The last cursor of this generation, once the feed holds nothing of another."""
         await self._create_stream()
         self._position, last = await self._feed.last()
         # In this order: a generation is on the board before it is in the feed.
         await self._check_generation(generation)
+        if last is None and begun:
+            raise _Overtaken
         if last is None or last.generation != generation.name:
             last = Cursor(generation.name, 0, 0)
             await self._append([(self._lane.start_subject, msgspec.json.encode({"cursor": str(last)}))])
@@ -214,8 +227,8 @@ class Projector:
             await js.update_stream(config, subjects=subjects, max_bytes=self._feed_bytes or config.max_bytes)
 
     async def _append(self, messages: list[Message]) -> None:
-        waiting = iter(messages)
-        while unit := await self._guard.unit(waiting):
+        waiting, end = iter(messages), self._position + len(messages)
+        while unit := await self._guard.unit(waiting, end - self._position):
             if not await self._guard.commit(self._position, unit):
                 raise Conflict(f"another projector wrote to {self._lane.stream}")
             self._position += len(unit)

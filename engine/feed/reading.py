@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ from ...events.chain import Verifier
 from ...events.errors import ListAgain
 from ...events.record import Record
 from ...projections.fold import Fold
-from ..connection import PATIENCE_SECONDS, patiently
+from ..connection import AWAY, PATIENCE_SECONDS, patiently
 from ..log.base import Log
 from ..log.pull import pull
 from ..log.stream import StreamLog
@@ -125,6 +125,10 @@ class Feed:
             return
         async with aclosing(pull(client, self.lane.stream, position, patience=patience)) as batches:
             async for batch in batches:
+                if not batch:
+                    with suppress(*AWAY):
+                        if (await self.span())[1] < position - 1:
+                            raise list_again("the feed was removed")
                 entries: list[Entry] = []
                 for seq, message in batch:
                     cursor = cursor_in(message.data)
