@@ -13,11 +13,12 @@ from ..events.export import read_export
 from ..events.redact import Redactor
 from ..events.saved import Export, read_saved
 from .archive.retention import begin_at
-from .files import Prepared, display_name, open_saved, prepare
+from .files import Prepared, display_name, open_saved
 from .log.append import Unsealed, Writer
 from .log.lease import Lease
 from .log.stream import StreamLog
 from .prefetch import prefetch
+from .preparing import Batches, prepared
 from .reporter import QUIET, Advance, Reporter
 
 
@@ -43,7 +44,7 @@ async def import_files(
                     if isinstance(saved, Export):
                         await _restore(writer, saved, advance)
                     else:
-                        await _append(writer, prepare(saved, name, redactor, reporter), name, advance)
+                        await _append(writer, prepared(file, saved, name, redactor, reporter), name, advance)
                 except BadInput:
                     if writer.tip.seq > before:
                         reporter.warn(
@@ -100,12 +101,12 @@ class _Known:
             await self._ahead.aclose()
 
 
-async def _append(writer: Writer, events: Iterator[Prepared], name: str, advance: Advance) -> None:
+async def _append(writer: Writer, events: Batches, name: str, advance: Advance) -> None:
     end = writer.tip.copy()
     resuming = True
     async with (
         aclosing(_Known(writer.log, end)) as known,
-        aclosing(prefetch(events, lambda event: len(event.body))) as batches,
+        aclosing(events) as batches,
     ):
         async for batch in batches:
             fresh: list[Unsealed] = []

@@ -7,6 +7,7 @@ from hashlib import sha256
 
 import pytest
 
+from schedlog.engine import preparing
 from schedlog.engine.files import messages_of
 from schedlog.engine.importing import import_files
 from schedlog.engine.log.append import Conflict, LogFull, Writer
@@ -56,6 +57,25 @@ async def test_what_came_before_a_broken_line_is_kept(nats_url, cluster, tmp_pat
         assert await log.last_seq() == 40
         done = await put(log, saved_file(path, LINES[:90]))
     assert (done.appended, done.head) == (50, head_of(path))
+
+
+@pytest.mark.parametrize("from_bytes", [0, 2**40], ids=["process", "thread"])
+async def test_rules_warnings_and_errors_cross_from_the_reader(
+    nats_url, cluster, tmp_path, monkeypatch, caplog, from_bytes
+):
+    monkeypatch.setattr(preparing, "PROCESS_FROM_BYTES", from_bytes)
+    events = [LINES[9], *LINES[:600]]
+    path, redactor = (
+        str(saved_file(tmp_path / "events", [*events, b"{]"])),
+        Redactor(["metadata.resourceVersion"]),
+    )
+    async with stream_log(nats_url, cluster) as log:
+        with pytest.raises(BadInput, match="events:602: not valid JSON"):
+            await import_files(log, [path], redactor)
+        assert json.loads(await log.message(601))["object"]["metadata"]["resourceVersion"] == "[redacted]"
+        saved_file(tmp_path / "events", events)
+        assert (await import_files(log, [path], redactor)).appended == 0
+    assert "events:2: time steps back" in caplog.text
 
 
 async def test_older_events_are_refused_with_advice(nats_url, cluster, tmp_path):
