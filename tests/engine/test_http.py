@@ -13,6 +13,7 @@ import msgspec
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
+from schedlog.engine.archive.sealing import archive
 from schedlog.engine.catalog import Catalog
 from schedlog.engine.feed.lane import Lane
 from schedlog.engine.feed.projector import project
@@ -341,6 +342,22 @@ async def test_metrics(serving, nats_url, cluster, tmp_path, monkeypatch):
     }
     assert {key: found.get(key) for key in wanted} == wanted
     assert found["schedlog_storage_used_bytes",] > 0 and ("python_gc_collections_total", "0") in found
+
+
+async def test_waits_count_from_the_newest_snapshot(serving, nats_url, cluster, tmp_path):
+    early, late, gone = JobBuilder("early"), JobBuilder("late"), JobBuilder("gone")
+    story = [
+        *(job.phase("Pending").added(minute(0)) for job in (early, late, gone)),
+        early.phase("Running").modified(minute(1)),
+        gone.deleted(minute(2)),
+        late.phase("Running").modified(minute(5)),
+    ]
+    async with stream_log(nats_url, cluster) as log, serving(Target(nats=nats_url)) as api:
+        await append(log, tmp_path, story[:4])
+        await archive(log)
+        await append(log, tmp_path, story)
+        found = await api.metrics(cluster=cluster, view="jobs")
+    assert (found["schedlog_wait_seconds_count",], found["schedlog_wait_seconds_sum",]) == (1, 300)
 
 
 async def test_workers_are_reused_keep_errors_and_refuse_overload(own, monkeypatch):
