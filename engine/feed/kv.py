@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
+from math import ceil
 from time import monotonic
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ from .kv_bucket import MARKER_SECONDS, Bucket, kv_key
 
 ROUND_SECONDS = 0.1
 IN_FLIGHT = 32
+KEYS_PER_WORKER = 32  # Few keys go out a few at a time: a burst of writes would hold up the feed.
 SMALL_BYTES = 4096  # An item up to this size is written in the next round.
 BYTES_PER_CHANGE = 64  # What each change earns toward rewriting a larger one.
 QUIET_BYTES_PER_SECOND = 100_000  # The larger an item, the longer the silence that counts as quiet.
@@ -115,7 +117,8 @@ class KvViews:
                 await write(waiting.pop())
                 await asyncio.sleep(0)  # An unchanged item awaits nothing, and many would hold up the feed.
 
-        workers = [asyncio.create_task(work()) for _ in range(min(IN_FLIGHT, len(waiting)))]
+        count = min(IN_FLIGHT, ceil(len(waiting) / KEYS_PER_WORKER))
+        workers = [asyncio.create_task(work()) for _ in range(count)]
         try:
             await asyncio.gather(*workers)
         finally:

@@ -13,12 +13,13 @@ from ...events.errors import SchedlogError
 from ..connection import AWAY
 from ..feed.cursor import OLDEST, Cursor
 from ..feed.entries import Entry
+from ..feed.following import follow
 from ..feed.reading import Feed
 from ..tasks import stop
 
 QUEUE_BYTES = 4 * 2**20
 # With many subscribers, changes gather for a moment, since a write costs about the same whatever its size.
-_GATHER_SECONDS_EACH, _GATHER_SECONDS = 0.0002, 0.02
+_GATHER_SECONDS_EACH, _GATHER_SECONDS = 0.0001, 0.02
 
 
 class Batch:
@@ -55,7 +56,7 @@ class Fanout:
         self._reader = self._reader or asyncio.create_task(self._read())
         try:
             while True:
-                async with aclosing(self.feed.read(str(passed or OLDEST))) as own:
+                async with aclosing(follow(self.feed, str(passed or OLDEST))) as own:
                     async for entries in own:
                         passed = entries[-1].cursor if entries else passed
                         yield [Batch(entries)] if entries else []
@@ -111,7 +112,7 @@ class Fanout:
     async def _read_after(self, last: Cursor) -> None:
         self._restart(last)
         size = 0
-        async with aclosing(self.feed.read(str(last))) as batches:
+        async with aclosing(follow(self.feed, str(last))) as batches:
             async for entries in batches:
                 if self._reader is not asyncio.current_task():
                     return

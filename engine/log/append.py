@@ -35,7 +35,8 @@ class Writer:
         done = 0
         while done < len(records):
             tip = self.tip.copy()
-            unit = await self._unit(tip.seal(*records[i]) for i in range(done, len(records)))
+            rest = range(done, len(records))
+            unit = await self._unit((tip.seal(*records[i]) for i in rest), len(rest))
             if await self._guard.commit(self.tip.seq, unit):
                 for seq, (_, data) in enumerate(unit, self.tip.seq + 1):
                     on_stored(seq, data)
@@ -48,7 +49,8 @@ class Writer:
         """Stores messages that already continue the chain, byte for byte."""
         done = 0
         while done < len(messages):
-            unit = await self._unit(messages[i] for i in range(done, len(messages)))
+            rest = range(done, len(messages))
+            unit = await self._unit((messages[i] for i in rest), len(rest))
             verifier = Verifier(self.tip)
             verifier.check(data for _, data in unit)
             if not await self._guard.commit(self.tip.seq, unit):
@@ -56,8 +58,8 @@ class Writer:
             self.tip = verifier.tip
             done += len(unit)
 
-    async def _unit(self, messages: Iterable[bytes]) -> list[Message]:
-        return await self._guard.unit(map(self._addressed, messages))
+    async def _unit(self, messages: Iterable[bytes], waiting: int) -> list[Message]:
+        return await self._guard.unit(map(self._addressed, messages), waiting)
 
     def _addressed(self, data: bytes) -> Message:
         if len(data) > self.largest_body + OVERHEAD_BYTES // 2:

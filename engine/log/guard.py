@@ -17,7 +17,7 @@ from ..connection import AWAY, patiently
 UNIT_MESSAGES = 1000  # The most that NATS takes in one atomic batch.
 UNIT_BYTES = 8 * 2**20
 # The server stages each batch in files of its own, which takes as long as about this many single messages.
-FEWEST_IN_BATCH = 8
+FEWEST_IN_BATCH = 12
 _REQUEST_SECONDS = 4
 # Out of memory, storage or the stream's own limits, or over its largest message.
 STORAGE_ERRORS = (10002, 10023, 10028, 10047, 10054, 10077)

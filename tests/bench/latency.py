@@ -57,7 +57,7 @@ async def measure(url, port, subscribers):
             await asyncio.sleep(2)
             writer, began = Writer(log, Tip()), time.perf_counter()
             while writer.tip.seq < len(messages):
-                await asyncio.sleep(0.004)
+                await asyncio.sleep(began + (writer.tip.seq + 1) / RATE - time.perf_counter())
                 await writer.append_sealed(
                     messages[writer.tip.seq : int((time.perf_counter() - began) * RATE)]
                 )
