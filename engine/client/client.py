@@ -23,6 +23,7 @@ from ..audit.why import Why, why
 from ..catalog import Catalog
 from ..feed.cursor import Cursor, generation_name
 from ..feed.entries import FeedChange
+from ..feed.following import follow
 from ..feed.lane import BUILT_IN, Lane
 from ..feed.reading import Feed, derive
 from ..filters import Filter
@@ -33,7 +34,6 @@ from ..opening import open_log
 from ..replay import Listing
 from ..target import Target
 from .durable import Durable
-from .following import follow
 from .outages import ask, own_errors
 from .producer import Producer, producing
 from .waiting import wait_for_state

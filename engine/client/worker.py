@@ -9,10 +9,10 @@ from nats.aio.msg import Msg
 from ...events.errors import SchedlogError
 from ..connection import AWAY
 from ..feed.entries import Entry, FeedChange
+from ..feed.following import failure_of
 from ..feed.reading import cursor_in
 from ..tasks import stop
 from .durable import Durable
-from .following import failure_of
 from .outages import ask
 
 

@@ -8,6 +8,7 @@ from ..catalog import Catalog
 from ..log.base import Log
 from ..log.stream import StreamLog
 from ..reporter import Reporter
+from . import following
 from .board import read_progress
 from .cursor import OLDEST
 from .entries import Entry
@@ -27,7 +28,7 @@ async def changes(
             f"no projector has published this yet: start `schedlog project --cluster {log.cluster}`"
         )
     if feed and (published or follow):
-        batches = feed.read(after if follow else after or OLDEST, follow)
+        batches = following.follow(feed, after) if follow else feed.read(after or OLDEST, follow=False)
     else:
         batches = derive(log, lane.new_fold(catalog), after)
     async with aclosing(batches):

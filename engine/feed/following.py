@@ -5,10 +5,10 @@ from contextlib import aclosing, suppress
 
 from ...events.errors import ProjectionFailed
 from ..connection import AWAY
-from ..feed.board import read_progress
-from ..feed.entries import Entry
-from ..feed.lane import BUILT_IN
-from ..feed.reading import Feed
+from .board import read_progress
+from .entries import Entry
+from .lane import BUILT_IN
+from .reading import Feed
 
 
 async def failure_of(feed: Feed) -> ProjectionFailed | None:
@@ -27,9 +27,9 @@ async def follow(feed: Feed, after: str | None) -> AsyncGenerator[list[Entry], N
         async for batch in batches:
             if batch:
                 after = str(batch[-1].cursor)
-                yield batch
             elif failure := await failure_of(feed):
                 async with aclosing(feed.read(after, follow=False)) as rest:
                     async for last in rest:
                         yield last
                 raise failure
+            yield batch
