@@ -1,8 +1,11 @@
-"""One log, archived as it grows, and measured at four lengths on the way."""
+"""One log, archived as it grows, and measured as it stood at four lengths."""
 
 import random
-from functools import partial
+import shutil
+import tempfile
+from contextlib import ExitStack
 from itertools import islice
+from pathlib import Path
 from statistics import median
 
 from schedlog.engine.audit.history import history
@@ -10,8 +13,9 @@ from schedlog.engine.audit.why import why
 from schedlog.engine.moments import resolve
 from schedlog.engine.replay import get, replay
 from support.logs import answer
+from support.servers import NatsServer
 
-from .measuring import append, ask, peak_memory, report, report_speed, seconds, server
+from .measuring import append, ask, peak_memory, report, report_speed, seconds
 from .rivals import loads_seconds
 from .scaler import stretched
 
@@ -25,18 +29,22 @@ def _moments(url, length, count):
     return [ask(url, resolve, 1 + int((i + dice.random()) / count * length)).time for i in range(count)]
 
 
-def _get_seconds(url, length):
-    command = partial(answer, "get", "jobs", "--nats", url, "--at")
-    return {
-        "in process": [seconds(ask, url, get, "jobs", None, at) for at in _moments(url, length, 31)],
-        "as a command": [seconds(command, at) for at in _moments(url, length, 11)],
-    }
+def _get_in_process(url, at):
+    ask(url, get, "jobs", None, at)
 
 
-def _report_gets(gets, long, short):
-    for how, times in gets[long].items():
-        ours, base = median(times), median(gets[short][how])
-        detail = f"median {ours * 1000:.0f} against {base * 1000:.0f} ms, slowest {max(times) * 1000:.0f} ms"
+def _get_as_command(url, at):
+    answer("get", "jobs", "--nats", url, "--at", at)
+
+
+def _report_gets(urls, long, short):
+    """The two logs take turns, so that a busy spell of the machine hits both."""
+    for how, action, count in (("in process", _get_in_process, 31), ("as a command", _get_as_command, 11)):
+        moments = zip(_moments(urls[long], long, count), _moments(urls[short], short, count), strict=True)
+        turns = [(seconds(action, urls[long], a), seconds(action, urls[short], b)) for a, b in moments]
+        ours, base = map(median, zip(*turns, strict=True))
+        slowest = max(turns)[0]
+        detail = f"median {ours * 1000:.0f} against {base * 1000:.0f} ms, slowest {slowest * 1000:.0f} ms"
         report(f"get --at {how}, {long:,} records against {short:,}", ours / base, detail, most=1.5)
 
 
@@ -60,33 +68,41 @@ def _report_audits(url, length, whole):
         report(what, median(times) / whole, detail, most=0.1)
 
 
+def _grow(folder, lengths):
+    """Leaves a copy of the server's files for each length. Returns the last archive's sizes, and the raw size."""
+    lines, length, raw = stretched(), 0, 0
+    with NatsServer("recent", folder / "growing") as nats:
+        for stop in sorted({*lengths, *range(_ARCHIVE_EVERY, max(lengths), _ARCHIVE_EVERY)}):
+            raw += append(nats.url, islice(lines, stop - length))
+            archived, length = answer("archive", "--nats", nats.url), stop
+            assert archived["seq"] == length, archived
+            if length in lengths:
+                nats.stop()
+                shutil.copytree(nats.folder, folder / str(length))
+                nats.start()
+    return archived, raw
+
+
 def run(records, parts):
     tenth = records // 10
-    pairs = [(records * 3 // 10, tenth * 3 // 10), (records, tenth)]
+    pairs = [(records, tenth), (records * 3 // 10, tenth * 3 // 10)]
     lengths = {length for pair in pairs for length in pair}
-    lines, length, raw, gets, peaks = stretched(), 0, 0, {}, {}
-    with server() as url:
-        for stop in sorted({*lengths, *range(_ARCHIVE_EVERY, records, _ARCHIVE_EVERY)}):
-            raw += append(url, islice(lines, stop - length))
-            archived, length = answer("archive", "--nats", url), stop
-            assert archived["seq"] == length, archived
-            if "get" in parts and length in lengths:
-                gets[length] = _get_seconds(url, length)
-            if "memory" in parts and length in (tenth, records):
-                peaks[length] = peak_memory(url, "replay")
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as servers:
+        archived, raw = _grow(Path(folder), lengths)
+        urls = {n: servers.enter_context(NatsServer("recent", Path(folder, str(n)))).url for n in lengths}
+        if "size" in parts:
+            _report_sizes(archived, raw)
         if "replay" in parts or "audits" in parts:
-            whole = seconds(ask, url, replay)
+            whole = seconds(ask, urls[records], replay)
         if "replay" in parts:
             loads = loads_seconds(islice(stretched(), records))
             report_speed("replay of the archive against json.loads", records, whole, loads, least=1.5)
-        if "size" in parts:
-            _report_sizes(archived, raw)
+        if "audits" in parts:
+            _report_audits(urls[records], records, whole)
         if "get" in parts:
             for pair in pairs:
-                _report_gets(gets, *pair)
-        if "audits" in parts:
-            _report_audits(url, records, whole)
+                _report_gets(urls, *pair)
         if "memory" in parts:
+            long, short = (peak_memory(urls[length], "replay") for length in (records, tenth))
             what = f"peak memory of replay, {records:,} records against {tenth:,}"
-            detail = f"{peaks[records]:.0f} against {peaks[tenth]:.0f} MB"
-            report(what, peaks[records] / peaks[tenth], detail, most=1.3)
+            report(what, long / short, f"{long:.0f} against {short:.0f} MB", most=1.3)
