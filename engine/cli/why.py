@@ -103,5 +103,5 @@ def _print_preemption(preemption: "Preemption") -> None:
     hours = [
         f"{seconds / 3600:.3g} {name} hours" for name, seconds in preemption.lost.items() if name != "memory"
     ]
-    _listed("lost", [f"{', '.join(hours)} in {len(preemption.pods)} pod(s)"] if hours else [])
+    _listed("lost", [f"{', '.join(hours)}; {len(preemption.pods)} pod(s) evicted"] if hours else [])
     _listed("records", [", ".join(map(str, preemption.records[:30]))])

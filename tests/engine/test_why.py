@@ -320,3 +320,17 @@ async def test_a_group_does_not_inherit_the_request_of_an_earlier_one_with_its_n
     events += [workload.deleted(minute(2)), member("new").added(minute(3))]
     answer = await ask(saved_file(tmp_path / "events", events), "groups", "ml/g")
     assert [wait.request for wait in answer.waits] == [{GPU: 8}, {GPU: 1}]
+
+
+async def test_a_restart_that_an_eviction_causes_is_part_of_its_loss(tmp_path):
+    job = JobBuilder("low", "ml").queue("a")
+    sibling = PodBuilder("low-1", "ml").volcano_job(job).request(GPU, 1).node("n2").status_phase("Running")
+    events = [*eviction([("high", "a", 9, 1)]), sibling.added(minute(0)), sibling.deleted(minute(3))]
+    events += [
+        job.phase(phase).modified(minute(at))
+        for phase, at in (("Restarting", 3), ("Pending", 4), ("Running", 9))
+    ]
+    events.sort(key=lambda event: event["time"])
+    answer = await ask(saved_file(tmp_path / "events", events), "jobs", "ml/low")
+    assert [(p.by, p.pods, p.lost) for p in answer.preemptions] == [("ml/high", ["ml/low-0"], {GPU: 360})]
+    assert [(w.cause, w.from_, w.to) for w in answer.waits] == [("eviction", minute(2), minute(9))]

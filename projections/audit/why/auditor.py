@@ -131,6 +131,15 @@ class WhyAuditor(Auditor):
         if self._subject.suffers(eviction):
             self._preemptors.evicted(eviction)
 
+    def restarted(self, unit: Unit) -> None:
+        """A restart that comes before an evicted pod is replaced is the job's policy for that eviction."""
+        if unit == self._subject.owner:
+            self._preemptors.restarted(self._ledger.units.standings[unit].missing > 0)
+
+    def lost(self, stint: Stint) -> None:
+        if stint.unit == self._subject.owner and stint.lost == RESTART:
+            self._preemptors.lost_to_restart(stint)
+
     def see(self, record: Record[Any], changes: list[tuple[str, Change]]) -> None:
         if self._preemptors.open:
             self._preemptors.see(record, self._ledger)

@@ -27,6 +27,7 @@ class Case:
     def __init__(self, eviction: Eviction) -> None:
         self.eviction = eviction
         self.records = [eviction.seq]
+        self.restarted: list[Stint] = []
         self.named: tuple[Unit, int] | None = None
         self.nominated: dict[Unit, tuple[int, int]] = {}
         self.takers: dict[Unit, tuple[int, int]] = {}
@@ -70,6 +71,7 @@ class Preemptors:
     def __init__(self) -> None:
         self._cases: list[Case] = []
         self.open: list[Case] = []
+        self._restarting: Case | None = None
 
     def evicted(self, eviction: Eviction) -> None:
         for case in self._cases:
@@ -80,6 +82,13 @@ class Preemptors:
                 return
         self._cases.append(Case(eviction))
         self.open.append(self._cases[-1])
+
+    def restarted(self, for_eviction: bool) -> None:
+        self._restarting = self._cases[-1] if for_eviction and self._cases else None
+
+    def lost_to_restart(self, stint: Stint) -> None:
+        if self._restarting:
+            self._restarting.restarted.append(stint)
 
     def bound(self, stint: Stint, pod: Holder) -> None:
         """A pod that fits beside the victim has not taken its place."""
@@ -141,7 +150,7 @@ class Preemptors:
             preemption.records = sorted(
                 {*preemption.records, *case.records, *taking, *(s.seq for s in suspects)}
             )
-            for stint in eviction.stints:
+            for stint in (*eviction.stints, *case.restarted):
                 seconds = seconds_between(stint.start, stint.end or end)
                 for resource, milli in sorted(stint.request.items()):
                     preemption.lost[resource] = round(
