@@ -10,7 +10,7 @@ from .holdings import Holder, Holdings
 from .units import Units
 
 _MARKED = re.compile(rb'"reason":"(?:Evict|Preempted|PreemptionByScheduler)"').search
-_CAUSE = re.compile(r"because of (\w+)").search
+CAUSE = re.compile(r"because of (\w+)").search
 _BY_POD = re.compile(r"Preempted by pod (\S+) on node").search
 
 
@@ -46,7 +46,7 @@ class Evictions:
         if not holder.evicted:
             holder.evicted = True
             self._units.pod_evicted(holder.unit, record)
-        cause = _CAUSE(message)
+        cause = CAUSE(message)
         eviction = Eviction(
             holder.unit,
             holder.queue,

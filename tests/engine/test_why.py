@@ -334,3 +334,21 @@ async def test_a_restart_that_an_eviction_causes_is_part_of_its_loss(tmp_path):
     answer = await ask(saved_file(tmp_path / "events", events), "jobs", "ml/low")
     assert [(p.by, p.pods, p.lost) for p in answer.preemptions] == [("ml/high", ["ml/low-0"], {GPU: 360})]
     assert [(w.cause, w.from_, w.to) for w in answer.waits] == [("eviction", minute(2), minute(9))]
+
+
+async def test_the_event_tells_a_reclaim_that_the_pod_calls_a_preemption(tmp_path):
+    events = eviction([("high", "a", 9, 1), ("other", "b", 0, 1)])
+    marked = next(event for event in events if event["time"] == minute(2))
+    mark = {"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler"}
+    marked["object"]["status"]["conditions"] = [mark]
+    told = {
+        "apiVersion": "v1",
+        "kind": "Event",
+        "metadata": {"namespace": "ml", "name": "e"},
+        "reason": "Evict",
+    }
+    told["involvedObject"] = {"kind": "Pod", "namespace": "ml", "name": "low-0"}
+    told["message"] = "Pod is evicted, because of reclaim"
+    events.insert(events.index(marked) + 1, {"time": minute(2), "type": "ADDED", "object": told})
+    answer = await ask(saved_file(tmp_path / "events", events), "jobs", "ml/low")
+    assert [(p.by, p.message) for p in answer.preemptions] == [("ml/other", told["message"])]

@@ -186,7 +186,9 @@ class WhyAuditor(Auditor):
         ):
             return
         event = detail(record, KubeEvent)
-        if (message := event_reason(event)) and self._subject.is_told_of(event):
+        if event.reason == "Evict":
+            self._preemptors.explained(event.involved_object.key, event.message, record.seq)
+        elif (message := event_reason(event)) and self._subject.is_told_of(event):
             self._reason(record, message)
 
     def _reason(self, record: Record[Any], message: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ....events.record import Record
 from ....events.times import seconds_between
+from ..evictions import CAUSE
 from ..facts import APPS, JOBS, PODGROUPS, RAN, WORKLOADS, Eviction, Stint, Unit, Wait, view_of
 from ..holdings import Holder
 from ..ledger import Ledger
@@ -82,6 +83,14 @@ class Preemptors:
                 return
         self._cases.append(Case(eviction))
         self.open.append(self._cases[-1])
+
+    def explained(self, pod: str, message: str, seq: int) -> None:
+        """DisruptionTarget speaks of priority for every cause. Volcano's Event says which it was."""
+        for case in self.open:
+            eviction = case.eviction
+            if eviction.pod == pod and not CAUSE(eviction.message) and (cause := CAUSE(message)):
+                eviction.cause, eviction.message = cause[1], message
+                case.records.append(seq)
 
     def restarted(self, for_eviction: bool) -> None:
         self._restarting = self._cases[-1] if for_eviction and self._cases else None
