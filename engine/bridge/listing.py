@@ -1,6 +1,6 @@
 """Bringing the log level with a listing: only what differs is appended."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from ...events.decode import decode
 from ...events.errors import BrokenChain
@@ -21,13 +21,14 @@ def known_objects(outbox: Outbox, kind: str, wanted: Callable[[str], bool]) -> d
     return {key: entry for key, entry in known.items() if wanted(key.rpartition("/")[0])}
 
 
-async def infer_delete(outbox: Outbox, kind: str, known: Known) -> None:
+async def infer_deletes(outbox: Outbox, kind: str, gone: Iterable[Known]) -> None:
     """A tombstone holds the last state that was seen, which only the log remembers."""
-    last = decode(await outbox.writer.log.stored(known.seq), known.seq)
-    if last is None:
-        raise BrokenChain(known.seq, "it is no longer a record")
-    outbox.put(Event(DELETED, now(), kind, last.full_object(), {"inferred": True}))
-    await outbox.room()
+    async for seq, data in outbox.writer.log.each_stored(known.seq for known in gone):
+        last = decode(data, seq)
+        if last is None:
+            raise BrokenChain(seq, "it is no longer a record")
+        outbox.put(Event(DELETED, now(), kind, last.full_object(), {"inferred": True}))
+        await outbox.room()
 
 
 async def relist(api: KubeApi, outbox: Outbox, kind: str, resource: Resource, namespace: str) -> str:
@@ -37,12 +38,12 @@ async def relist(api: KubeApi, outbox: Outbox, kind: str, resource: Resource, na
     query = {"limit": str(PAGE_ITEMS)}
     while True:
         page = read_page(await api.get(resource.path(namespace), query))
-        for item in page.items or ():
-            listed = identify(item)
+        items = [(item, identify(item)) for item in page.items or ()]
+        reborn = [new.key for _, new in items if new.key in unseen and unseen[new.key].uid != new.uid]
+        if reborn:
+            await infer_deletes(outbox, kind, map(unseen.pop, reborn))
+        for item, listed in items:
             known = unseen.pop(listed.key, None)
-            if known and known.uid != listed.uid:
-                await infer_delete(outbox, kind, known)
-                known = None
             if known is None or known.resource_version != listed.resource_version:
                 outbox.put(
                     listed_event(MODIFIED if known else ADDED, item, resource.api_version, kind, now())
@@ -51,6 +52,5 @@ async def relist(api: KubeApi, outbox: Outbox, kind: str, resource: Resource, na
         if not page.metadata.continue_:
             break
         query["continue"] = page.metadata.continue_
-    for known in sorted(unseen.values(), key=lambda known: known.seq):  # Each segment is then read once.
-        await infer_delete(outbox, kind, known)
+    await infer_deletes(outbox, kind, unseen.values())
     return page.metadata.resource_version

@@ -11,7 +11,7 @@ from ..kube.api import KubeApi, KubeError
 from ..kube.discovery import discover
 from ..moments import now
 from ..tasks import stop, until_one_ends
-from .listing import infer_delete, known_objects
+from .listing import infer_deletes, known_objects
 from .metrics import LAG, OPEN_GAPS
 from .outbox import Outbox
 from .plan import CLUSTER_WIDE, DEFAULT_KINDS, Plan
@@ -100,8 +100,8 @@ class Recorder:
         watched = {source.namespace for source in self._sources if source.kind == kind}
         if "" in watched:
             return
-        for known in known_objects(self._outbox, kind, lambda name: name not in watched).values():
-            await infer_delete(self._outbox, kind, known)
+        others = known_objects(self._outbox, kind, lambda name: name not in watched)
+        await infer_deletes(self._outbox, kind, others.values())
         for namespace, place in list(self._outbox.inventory.places.get(kind, {}).items()):
             if namespace and namespace not in watched and place.resume:
                 self._outbox.put(Event(LISTED, now(), kind, fields={"namespace": namespace}))

@@ -12,7 +12,7 @@ from ...events.times import seconds_between
 from ..kube.api import KubeApi, KubeError
 from ..kube.discovery import Resource, discover
 from ..moments import now
-from .listing import infer_delete, known_objects, relist
+from .listing import infer_deletes, known_objects, relist
 from .outbox import Outbox
 from .source import TICK_SECONDS, Source, logger
 from .wire import read_page, watched_event
@@ -190,7 +190,6 @@ class Reflector(Source):
         if self._absences >= _TRIES_BEFORE_BELIEVING and (left or self.resume or self.awaited):
             if left and not self.in_gap:
                 self.gap("the kind is no longer served", lost=True)
-            for known in left.values():
-                await infer_delete(self.outbox, self.kind, known)
+            await infer_deletes(self.outbox, self.kind, left.values())
             self.listed("")
         await asyncio.sleep(DISCOVERY_SECONDS * random.uniform(0.7, 1))

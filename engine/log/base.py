@@ -1,7 +1,7 @@
 """What every reader needs of a log."""
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing
 from hashlib import sha256
 from typing import Any
@@ -62,6 +62,11 @@ class Log(ABC):
         return
         yield
 
+    async def sealed(self, start: int, end: int) -> AsyncGenerator[tuple[int, bytes], None]:
+        """The last sequence and the packed bytes of each whole segment from `start` on, while they last."""
+        return
+        yield
+
     async def spans(self, key: str, end: int) -> list[tuple[int, int]]:
         """Ranges of sequences up to `end`, in order, outside which no record concerns the key."""
         return [(1, end)] if end else []
@@ -77,13 +82,21 @@ class Log(ABC):
 
     async def stored(self, seq: int) -> bytes:
         """A message, or one of the anchor's records."""
+        async with aclosing(self.each_stored([seq])) as found:
+            return (await anext(found))[1]
+
+    async def each_stored(self, sequences: Iterable[int]) -> AsyncGenerator[tuple[int, bytes], None]:
+        """As `stored`, in the log's order, so that the anchor and each segment are unpacked once."""
         anchor = await self.anchor()
-        if anchor is None or seq > anchor.tip.seq:
-            return await self.message(seq)
-        start = b'{"v":1,"seq":%d,' % seq
-        if found := next((line for line in anchor.lines() if line.startswith(start)), None):
-            return found
-        raise NotKept(f"record {seq}", anchor.tip.seq, anchor.tip.time)
+        carried = anchor.lines() if anchor else iter(())
+        for seq in sorted(sequences):
+            start = b'{"v":1,"seq":%d,' % seq
+            if anchor is None or seq > anchor.tip.seq:
+                yield seq, await self.message(seq)
+            elif found := next((line for line in carried if line.startswith(start)), None):
+                yield seq, found
+            else:
+                raise NotKept(f"record {seq}", anchor.tip.seq, anchor.tip.time)
 
     async def record_before(self, seq: int, floor: int = 0) -> Record[Any] | None:
         """The last record at or before `seq` and above `floor`, passing over foreign messages."""

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from schedlog.engine.archive import sealing
 from schedlog.engine.bridge import listing, outbox, reflector, source
 from schedlog.engine.bridge.bridge import Bridge
 from schedlog.engine.bridge.plan import Plan, choose_kinds
@@ -14,6 +15,7 @@ from schedlog.engine.kube.api import connect_kube
 from schedlog.engine.replay import get
 from schedlog.engine.tasks import stop
 from schedlog.events import BadInput, kinds
+from schedlog.events.anchor import Anchor
 from schedlog.events.builders import JobBuilder, PodBuilder, QueueBuilder
 from schedlog.events.chain import Verifier
 from support.kube import KubeServer
@@ -100,14 +102,37 @@ async def test_an_expired_watch_is_a_gap_and_a_relist_of_what_differs(kube, name
     async with recording(log, kube.kubeconfig(), namespace):
         await eventually(lambda: stored(log, "LISTED"), lambda found: len(found) == 2)
     assert (await events(log))[4:] == [
-        ("MODIFIED", "edited", False),
         ("DELETED", "reborn", True),
+        ("MODIFIED", "edited", False),
         ("ADDED", "reborn", False),
         ("DELETED", "gone", True),
     ]
     [gap] = await stored(log, "GAP")
     assert gap.lost
     assert [await complete(log, at=at) for at in (before, gap.seq + 1, None)] == [True, False, True]
+
+
+async def test_it_goes_on_from_a_cut_log_and_unpacks_the_anchor_once_for_all_deletes(
+    kube, namespace, log, monkeypatch
+):
+    pods = [kube.create(PodBuilder(f"p{number}", namespace).obj()) for number in range(12)]
+    async with recording(log, kube.kubeconfig(), namespace):
+        pass
+    monkeypatch.setattr(sealing, "SEGMENT_RECORDS", 4)
+    start = (await sealing.archive(log, keep=0)).kept_from
+    assert start > 8
+    for pod in pods[1:]:
+        kube.delete(pod)
+    kube.expire_watches()
+    passes, lines = [], Anchor.lines
+    monkeypatch.setattr(Anchor, "lines", lambda anchor: passes.append(1) or lines(anchor))
+    async with recording(log, kube.kubeconfig(), namespace):
+        await eventually(lambda: log.coverage(), lambda found: any(gap.lost for gap in found.closed))
+    assert len(passes) <= 3
+    kept = [data async for _, data in log.numbered(start, await log.last_seq())]
+    deleted = [record for record in Verifier(await log.cut()).records(kept) if record.type == "DELETED"]
+    assert {record.object.metadata.uid for record in deleted} == {pod["metadata"]["uid"] for pod in pods[1:]}
+    assert await complete(log)
 
 
 async def test_downtime_is_a_gap_of_late_events(kube, namespace, log, monkeypatch):
