@@ -193,7 +193,15 @@ async def test_run_records_projects_and_serves(kube, nats_url, cluster):
     namespace, [port] = kube.namespace(), free_ports(1)
     where = ("--nats", nats_url, "--cluster", cluster)
     with Daemon(
-        "run", "--kubeconfig", kube.kubeconfig(), "-n", namespace, "--listen", f"127.0.0.1:{port}", *where
+        "run",
+        "--keep=1d",
+        "--kubeconfig",
+        kube.kubeconfig(),
+        "-n",
+        namespace,
+        "--listen",
+        f"127.0.0.1:{port}",
+        *where,
     ) as run:
         run.wait_for("projecting")
         kube.create(JobBuilder("train", namespace).obj())
@@ -201,4 +209,5 @@ async def test_run_records_projects_and_serves(kube, nats_url, cluster):
             watcher.wait_for(f"{namespace}/train")
         url = f"http://127.0.0.1:{port}/api/v1/clusters/{cluster}/views/jobs"
         assert [job["key"] for job in json.load(urlopen(url))["items"]] == [f"{namespace}/train"]
+        run.wait_for("archived")
         assert run.terminate() == 0

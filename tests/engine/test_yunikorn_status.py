@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from schedlog.engine.archive.sealing import archive
 from schedlog.engine.bridge.yunikorn import status
 from schedlog.engine.kube.api import KubeError, connect_kube
 from schedlog.engine.moments import now
@@ -99,6 +100,16 @@ async def test_only_the_present_state_is_written_and_only_once(stage, kube):
         assert await stage.writes_so_far() == [("my-app", "Running", 200)]
     assert written["applicationState"] == written["appstatus"] == "Running"
     assert written["lastUpdate"] == written["lastupdate"] > "2020"
+
+
+async def test_it_starts_from_a_snapshot(stage):
+    stage.see(stage.create("a"), ADDED)
+    stage.report("a", "New", "Accepted", "Running")
+    await stage.outbox.drained()
+    await archive(stage.log)
+    assert (await stage.log.snapshot_before(4, status._Ledger().versions())).tip.seq == 4
+    async with stage.writing():
+        assert await stage.writes_so_far() == [("a", "Running", 200)]
 
 
 async def test_a_conflict_waits_for_the_log_and_an_overwrite_is_undone(stage, kube):
