@@ -95,7 +95,9 @@ def _print_wait(wait: "Waited") -> None:
 
 def _print_preemption(preemption: "Preemption") -> None:
     who = (
-        f"by {preemption.preemptor.key} ({preemption.evidence})" if preemption.preemptor else "by one unknown"
+        f"by {preemption.preemptor.key} ({preemption.evidence})"
+        if preemption.preemptor
+        else "by a job that the log cannot name"
     )
     _wrapped(f"{short_time(preemption.time)}  preempted {who}")
     _listed("said", [preemption.message] if preemption.message else [])

@@ -249,6 +249,7 @@ async def test_a_gap_or_a_late_start_is_owned_up_to(tmp_path):
     listed = await ask(DATA / "volcano-a.kubectl-get.json.zst", "jobs", "analytics/etl-backfill")
     assert listed.waits[0].from_ == "2026-12-25T11:51:12.000000Z"
     assert "the recording began" in listed.notes[0]
+    assert "the log holds no reason" in listed.summary
 
 
 async def test_unknown_keys_and_views():

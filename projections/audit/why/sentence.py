@@ -60,14 +60,15 @@ def _waited(key: str, wait: Waited) -> str:
     verb = "waited" if wait.to else "have waited" if wait.partial else "has waited"
     text = f"{who} {verb} {duration(wait.seconds)}{'' if wait.partial else _AFTER.get(wait.cause, '')}"
     text += f", {'from' if wait.to else 'since'} {moment(wait.from_)}"
+    it, queue = "them" if wait.partial else "it", f"queue {wait.queue}" if wait.queue else "its queue"
     cause = {
-        QUEUE: f"queue {wait.queue} had no quota for it" if wait.queue else "its queue had no quota for it",
-        CLUSTER: "the cluster had no room for it",
-        NAMESPACE: "its namespace had no quota for it",
+        QUEUE: f"{queue} had no quota for {it}",
+        CLUSTER: f"the cluster had no room for {it}",
+        NAMESPACE: f"its namespace had no quota for {it}",
     }.get(wait.shortage or "")
     reason = next(filter(is_telling, most_telling_first(wait.reasons, wait.shortage)), None)
     if reason is None:
-        return f"{text}; the scheduler reported no shortage."
+        return f"{text}; the log holds no reason from the scheduler."
     if cause:
         return f"{text}, because {cause} (record {reason.seq})."
     return f'{text}; the scheduler said "{reason.message}" (record {reason.seq}).'
@@ -77,7 +78,7 @@ def _competition(wait: Waited) -> list[str]:
     resource = deciding_resource(wait)
     if wait.shortage is None or resource is None:
         return []
-    text = f"It asked for {quantity(resource, wait.request[resource])}"
+    text = f"{'They' if wait.partial else 'It'} asked for {quantity(resource, wait.request[resource])}"
     bound = bounds(wait.shortage, wait.limit, wait.capacity)
     if resource in bound:
         text += f" of the {'cluster' if wait.shortage == CLUSTER else 'queue'}'s {quantity(resource, bound[resource])}"
