@@ -38,11 +38,17 @@ class Source(ABC):
         self.live = False
         # The last moment at which this was known to be followed.
         self.current_at = place.unwatched_since or (now() if self.new else outbox.inventory.time)
+        self._down_since = outbox.inventory.time if outbox.inventory.places else None
         self._failures = 0
 
     async def prepare(self) -> None:
         """Runs before the first heartbeat, which says what is `awaited`."""
         self.awaited = self.awaited or not self.resume
+        if self.resume or self.in_gap or not self._down_since:
+            return
+        if seconds_between(self._down_since, now()) > LATE_SECONDS:
+            self.current_at = self._down_since
+            self.gap("it may have been served while no bridge ran", lost=True)
 
     @abstractmethod
     async def run(self) -> None:

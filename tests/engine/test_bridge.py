@@ -12,6 +12,7 @@ from schedlog.engine.bridge import listing, outbox, reflector, source
 from schedlog.engine.bridge.bridge import Bridge
 from schedlog.engine.bridge.plan import Plan, choose_kinds
 from schedlog.engine.kube.api import connect_kube
+from schedlog.engine.moments import now
 from schedlog.engine.replay import get
 from schedlog.engine.tasks import stop
 from schedlog.events import BadInput, kinds
@@ -185,6 +186,18 @@ async def test_a_crd_can_come_and_go(kube, namespace, log, monkeypatch):
             if round_ == 1:
                 kube.remove_crd(kinds.QUEUE)
                 await eventually(lambda: get(log, "queues"), lambda queues: not queues.items)
+
+
+async def test_a_crd_that_came_while_the_bridge_was_down_is_a_gap(kube, namespace, log, monkeypatch):
+    async with recording(log, kube.kubeconfig(), namespace, kinds.POD, kinds.CLUSTER_QUEUE):
+        pass
+    kube.install_crds([kinds.CLUSTER_QUEUE])
+    meanwhile = now()
+    monkeypatch.setattr(source, "LATE_SECONDS", 1)
+    await asyncio.sleep(1.1)
+    async with recording(log, kube.kubeconfig(), namespace, kinds.POD, kinds.CLUSTER_QUEUE):
+        await eventually(lambda: complete(log, "clusterqueues"))
+    assert not await complete(log, "clusterqueues", meanwhile)
 
 
 async def test_an_object_too_large_or_too_deep_is_trimmed_and_the_stream_goes_on(kube, namespace, log):
