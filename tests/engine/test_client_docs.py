@@ -29,6 +29,8 @@ class Fragile(Placements):
         return super().apply(record)
 """
 
+PLACEMENTS = ROOT / "examples" / "placements.py"
+
 
 def examples(page):
     return re.findall("```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
@@ -64,14 +66,14 @@ async def test_the_client_examples(nats_url, cluster):
 
 
 def test_the_projection_example_passes_its_check(tmp_path):
-    projection, check = examples("own-projections.md")
+    projection, [check] = PLACEMENTS.read_text(), examples("own-projections.md")
     (tmp_path / "placements.py").write_text(projection)
     assert run(check, cwd=tmp_path) == ""
 
 
 @pytest.mark.parametrize("way", ["option", "entry point"])
 async def test_a_custom_view_works_like_a_built_in_one_and_fails_alone(way, nats_url, cluster, tmp_path):
-    (tmp_path / "placements.py").write_text(examples("own-projections.md")[0])
+    (tmp_path / "placements.py").write_text(PLACEMENTS.read_text())
     (tmp_path / "fragile.py").write_text(FRAGILE)
     env, where = {"PYTHONPATH": tmp_path}, ["--nats", nats_url, "--cluster", cluster]
     if way == "option":
