@@ -17,8 +17,6 @@ def main() -> None:
     except SchedlogError as error:
         complain(str(error))
         sys.exit(error.exit_status)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         complain(str(error))
         sys.exit(2)

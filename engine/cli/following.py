@@ -10,7 +10,7 @@ from ..target import Target
 from .archiving import Keep
 from .commands import Format, Output, Replicas, command, option
 from .groups import option_group
-from .output import TERMINAL, print_json, print_row, print_yaml
+from .output import TERMINAL, print_json, print_row, print_yaml, while_read
 from .recording import Listen, plan_from, serving
 
 if TYPE_CHECKING:
@@ -148,7 +148,8 @@ async def watch_(
                         _WIDTHS,
                     )
 
-    await until_signalled(work())
+    with while_read():
+        await until_signalled(work())
 
 
 def _gist(change: "FeedChange") -> str:

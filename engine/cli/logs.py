@@ -18,6 +18,7 @@ from .output import (
     print_yaml,
     say,
     short_time,
+    while_read,
 )
 
 _RECORD_WIDTHS = (9, 20, 9, 13, 41)
@@ -60,7 +61,8 @@ async def export_(
     from ..opening import open_log
 
     async with open_log(target, TERMINAL) as log:
-        tip = await export(log, path, (await resolve(log, until)).seq, TERMINAL)
+        with while_read():
+            tip = await export(log, path, (await resolve(log, until)).seq, TERMINAL)
     if path != "-":
         done = {"file": path, "seq": tip.seq, "head": tip.head}
         emit(done, output, lambda: print_fields(done))
@@ -103,20 +105,23 @@ async def records_(
     async with open_log(target, TERMINAL) as log:
         start, end = await span(log, since, until)
         header = output == Format.TABLE
-        async for record in find_records(log, start, end, seq, key, kind):
-            if output == Format.JSON:
-                print_json(record.stored)
-            elif output == Format.YAML:
-                print_yaml(msgspec.json.decode(record.stored), separate=True)
-            else:
-                if header:
-                    print_row(("SEQ", "TIME", "TYPE", "KIND", "NAME"), _RECORD_WIDTHS)
-                    header = False
-                about = record.key or f"{record.app} {record.state}{record.event}".strip() or record.reason
-                kind_name = record.kind.rpartition("/")[2]
-                print_row(
-                    (record.seq, short_time(record.time), record.type, kind_name, about), _RECORD_WIDTHS
-                )
+        with while_read():
+            async for record in find_records(log, start, end, seq, key, kind):
+                if output == Format.JSON:
+                    print_json(record.stored)
+                elif output == Format.YAML:
+                    print_yaml(msgspec.json.decode(record.stored), separate=True)
+                else:
+                    if header:
+                        print_row(("SEQ", "TIME", "TYPE", "KIND", "NAME"), _RECORD_WIDTHS)
+                        header = False
+                    about = (
+                        record.key or f"{record.app} {record.state}{record.event}".strip() or record.reason
+                    )
+                    kind_name = record.kind.rpartition("/")[2]
+                    print_row(
+                        (record.seq, short_time(record.time), record.type, kind_name, about), _RECORD_WIDTHS
+                    )
 
 
 @command("status")

@@ -1,5 +1,6 @@
 """Printing: results to stdout, all else to stderr, and never a control character from a cluster."""
 
+import os
 import re
 import shutil
 import sys
@@ -41,13 +42,24 @@ def print_json(data: bytes) -> None:
     print(_CONTROL_IN_JSON.sub(_escape, data.decode(errors="replace")), flush=True)
 
 
+@contextmanager
+def while_read() -> Iterator[None]:
+    """A reader such as `head` may leave early. That ends the printing, and leaves the exit status as it is."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def emit(result: Any, output: Format, for_people: Callable[[], None]) -> None:
-    if output == Format.JSON:
-        print_json(msgspec.json.format(msgspec.json.encode(result)))
-    elif output == Format.YAML:
-        print_yaml(result)
-    else:
-        for_people()
+    with while_read():
+        if output == Format.JSON:
+            print_json(msgspec.json.format(msgspec.json.encode(result)))
+        elif output == Format.YAML:
+            print_yaml(result)
+        else:
+            for_people()
 
 
 def print_yaml(result: Any, separate: bool = False) -> None:

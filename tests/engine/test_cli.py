@@ -1,6 +1,7 @@
 import json
 import re
 import socket
+import subprocess
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -14,7 +15,7 @@ from schedlog.projections.fold import Fold
 from support.folding import recorded
 from support.logs import answer, saved_file
 from support.recordings import lines, recording
-from support.servers import schedlog
+from support.servers import SCHEDLOG, clean_env, schedlog
 
 VOLCANO = recording("volcano-a")
 
@@ -107,3 +108,15 @@ def test_a_local_time_is_in_the_users_zone_unless_it_is_ambiguous():
     env = {"TZ": "CET-1CEST,M3.5.0,M10.5.0/3"}
     assert answer("get", "jobs", "-f", VOLCANO, "--at", "2026-12-25 12:51:50.906934", env=env)["seq"] == 831
     assert "ambiguous" in schedlog("get", "jobs", "-f", VOLCANO, "--at", "2026-10-25 02:30", env=env).stderr
+
+
+@pytest.mark.parametrize(
+    ("args", "status"), [("get jobs", 0), ("records", 0), ("watch", 0), ("export -", 0), ("check -o json", 1)]
+)
+def test_a_reader_that_leaves_early_changes_no_exit_status(args, status):
+    command = [SCHEDLOG, *args.split(), "-f", recording("kueue-a")]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=clean_env()
+    ) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == (b"", status)
