@@ -24,7 +24,7 @@ FeedBytes = Annotated[
     int | None,
     option("--feed-bytes", "How much of each feed to keep; 256 MiB at first.", min=2**20, metavar="N"),
 ]
-_WIDTHS = (22, 9, 13, 24, 24)
+_WIDTHS = (22, 9, 13, 24)
 
 
 @command("project", without=("file",))
@@ -154,9 +154,8 @@ async def watch_(
 
 def _gist(change: "FeedChange") -> str:
     if change.op == "transition":
-        return f"{change.from_ or ''} > {change.to}".strip() + (
-            "" if change.verdict == "direct" else f" ({change.verdict})"
-        )
+        verdict = None if change.verdict == "direct" else f"({change.verdict})"
+        return " ".join(filter(None, (change.machine, change.from_, ">", change.to, verdict)))
     if change.op == "update":
         return "update " + ", ".join((change.fields or {}) | (change.added or {}) | (change.removed or {}))
     return f"{change.op} {change.action or change.rule or ''}"

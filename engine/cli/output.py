@@ -93,8 +93,9 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 
 def print_row(values: Sequence[Any], widths: Sequence[int]) -> None:
-    """A row of fixed widths, for a table that is printed as it is found."""
-    print("  ".join(map(fit, map(cell, values), widths)).rstrip(), flush=True)
+    """A row of fixed widths, for a table that is printed as it is found. Values beyond the widths are not cut."""
+    cells = [cell(value) for value in values]
+    print("  ".join([*map(fit, cells, widths), *cells[len(widths) :]]).rstrip(), flush=True)
 
 
 def fit(text: str, width: int) -> str:

@@ -10,10 +10,11 @@ import yaml
 from schedlog.engine.cli.tables import print_items
 from schedlog.engine.moments import parse_when
 from schedlog.events import BadInput
+from schedlog.events.builders import app_state
 from schedlog.projections.builtin import BUILTIN
 from schedlog.projections.fold import Fold
 from support.folding import recorded
-from support.logs import answer, saved_file
+from support.logs import answer, minute, saved_file
 from support.recordings import lines, recording
 from support.servers import SCHEDLOG, clean_env, schedlog
 
@@ -120,3 +121,10 @@ def test_a_reader_that_leaves_early_changes_no_exit_status(args, status):
     ) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", status)
+
+
+def test_the_feeds_table_shows_which_machine_moved_and_the_whole_verdict(tmp_path):
+    events = [app_state("a", state, minute(0)) for state in ("Accepted", "Running", "Completed", "Running")]
+    table = schedlog("watch", "-f", saved_file(tmp_path / "events", events)).stdout
+    assert "shim_state Accepted > Running" in table
+    assert "Running > Completed (skipped)" in table
