@@ -69,6 +69,7 @@ class Eviction(Struct, eq=False):
     """A scheduler took a pod, or with no `pod` a whole Workload, off its resources.
 
     `by` is what the scheduler itself said of the preemptor: a Workload's or a pod's UID, or an application ID.
+    `since` is when it happened, if the log learned of it only later, at `time`.
     """
 
     unit: Unit
@@ -82,6 +83,7 @@ class Eviction(Struct, eq=False):
     node: str = ""
     priority: int = 0
     by: str = ""
+    since: str | None = None
 
 
 class Listener:

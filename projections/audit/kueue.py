@@ -87,15 +87,18 @@ class KueueUnits:
         cause = {"": CREATED, _DEACTIVATED: RESUMED}.get(before, REQUEUED)
         since = record.object.metadata.creation_timestamp if not before else None
         if standing.state == _EVICTED and before != _DEACTIVATED:
-            cause, since = EVICTION, self._evicted(unit, standing, record)
+            cause, since = EVICTION, self._evicted(unit, standing, record, first_sight=not before)
         for each in waiting:
             self._units.begin(each, record, cause, since)
 
-    def _evicted(self, unit: Unit, standing: Standing, record: Record[Workload]) -> str | None:
-        """Returns the time that the condition states."""
+    def _evicted(
+        self, unit: Unit, standing: Standing, record: Record[Workload], first_sight: bool
+    ) -> str | None:
+        """Returns the time that the condition states, if the log did not see it happen."""
         evicted = next(
             c for c in record.object.status.conditions if c.type == "Evicted" and c.status == "True"
         )
+        since = self._units.earlier(record, evicted.last_transition_time, first_sight)
         stints = [stint for _, holder in self._holdings.of(unit) if holder.stint for stint in holder.stints]
         self._holdings.lose(stints, PREEMPTION if evicted.reason == "Preempted" else RESTART)
         if evicted.reason == "Preempted":
@@ -103,11 +106,11 @@ class KueueUnits:
             eviction = Eviction(
                 unit, standing.queue, record.seq, record.time, "preempt", evicted.message, stints
             )
-            eviction.by = named[1] if named else ""
+            eviction.by, eviction.since = named[1] if named else "", since
             self._units.listener.evicted(eviction)
         else:
             self._units.listener.restarted(unit)
-        return evicted.last_transition_time
+        return since
 
     def _claim(self, unit: Unit, standing: Standing, record: Record[Workload], holds: bool) -> None:
         request: dict[str, int] = {}

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ...events.record import Record
+from ...events.record import MODIFIED, Record
 from ...events.times import normal_time, seconds_between
 from .facts import DELETED, EVICTION, RAN, Listener, Stint, Unit, Wait
 from .holdings import Holder
@@ -40,8 +40,16 @@ class Units:
         self.standings: dict[Unit, Standing] = {}
         self.first_time = ""
 
+    def earlier(self, record: Record[Any], stated: str | None, first_sight: bool = True) -> str | None:
+        """The object's own word on when something happened, if the log was not there to see it."""
+        missed = record.listed or record.time == self.first_time or (first_sight and record.type == MODIFIED)
+        with suppress(ValueError):
+            if stated and missed and seconds_between(time := normal_time(stated), record.time) > 2:
+                return time
+        return None
+
     def begin(self, unit: Unit, record: Record[Any], cause: str, since: str | None = None) -> None:
-        """`since` is the object's own word on when it began to wait. It counts only in a listing."""
+        """`since` is the object's own word on when it began to wait, which `earlier` judges."""
         standing = self.standings[unit]
         if standing.wait:
             standing.wait.partial, standing.replacements, standing.missing = False, {}, 0
@@ -49,10 +57,8 @@ class Units:
         wait = Wait(unit, standing.uid, cause, record.seq, record.time)
         if self._awaits_replacement(standing, record.time) and standing.evicted_at:
             wait.cause, (wait.seq, wait.start) = EVICTION, standing.evicted_at
-        elif since and (record.listed or record.time == self.first_time):
-            with suppress(ValueError):
-                if seconds_between(began := normal_time(since), record.time) > 2:
-                    wait.start, wait.found = began, True
+        elif began := self.earlier(record, since):
+            wait.start, wait.found = began, True
         standing.wait, standing.missing = wait, 0
         self.listener.wait_began(wait)
 

@@ -353,3 +353,18 @@ async def test_the_event_tells_a_reclaim_that_the_pod_calls_a_preemption(tmp_pat
     events.insert(events.index(marked) + 1, {"time": minute(2), "type": "ADDED", "object": told})
     answer = await ask(saved_file(tmp_path / "events", events), "jobs", "ml/low")
     assert [(p.by, p.message) for p in answer.preemptions] == [("ml/other", told["message"])]
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "view", "key", "began"),
+    [
+        ("volcano-a", 1000, "jobs", "analytics/etl-backfill", "11:51:12"),
+        ("kueue-a", 450, "workloads", "vision/hparam-sweep", "11:56:17"),
+    ],
+)
+async def test_a_log_that_starts_in_mid_wait_goes_by_the_objects_own_times(
+    tmp_path, name, first, view, key, began
+):
+    answer = await ask(saved_file(tmp_path / "events", lines(name)[first:]), view, key)
+    times = [answer.waits[0].from_, *(preemption.time for preemption in answer.preemptions)]
+    assert ({time[11:19] for time in times}, answer.complete) == ({began}, False)

@@ -139,7 +139,7 @@ class Preemptors:
             evidence = RECORDED if case.named else INFERRED
             told = Preemption(
                 eviction.seq,
-                eviction.time,
+                eviction.since or eviction.time,
                 by,
                 evidence,
                 sure,
