@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from ..target import Target
 from .commands import Format, Since, Until, command, option
-from .output import TERMINAL, emit, print_table, say, short_time
+from .output import TERMINAL, emit, print_table, say, short_time, while_read
 
 if TYPE_CHECKING:
     from ...projections.audit.usage import Row, Seconds
@@ -47,7 +47,8 @@ async def usage_(
     async with open_log(target, TERMINAL) as log:
         result = await usage(log, str(by), since, until, TERMINAL)
     if output == UsageFormat.CSV:
-        print(usage_csv(result), end="")
+        with while_read():
+            print(usage_csv(result), end="")
     else:
         emit(result, Format(output), lambda: print_usage(result))
     if output in (UsageFormat.TABLE, UsageFormat.CSV):

@@ -112,7 +112,15 @@ def test_a_local_time_is_in_the_users_zone_unless_it_is_ambiguous():
 
 
 @pytest.mark.parametrize(
-    ("args", "status"), [("get jobs", 0), ("records", 0), ("watch", 0), ("export -", 0), ("check -o json", 1)]
+    ("args", "status"),
+    [
+        ("get jobs", 0),
+        ("records", 0),
+        ("watch", 0),
+        ("export -", 0),
+        ("usage -o csv", 0),
+        ("check -o json", 1),
+    ],
 )
 def test_a_reader_that_leaves_early_changes_no_exit_status(args, status):
     command = [SCHEDLOG, *args.split(), "-f", recording("kueue-a")]
