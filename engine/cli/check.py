@@ -66,7 +66,9 @@ def _print_report(report: "Report") -> None:
         say()
     rules = Counter(finding.rule for finding in report.findings)
     tally = ", ".join(f"{count} {rule}" for rule, count in sorted(rules.items()))
-    where = f"at record {report.seq} ({short_time(report.time)})"
+    where = (
+        f"at record {report.seq} ({short_time(report.time)})" if report.time else "before the first record"
+    )
     _wrap(f"Findings {where}: {tally}." if tally else f"No findings {where}.")
     for note in report.notes:
         TERMINAL.warn(f"the check is incomplete: {note}")

@@ -76,6 +76,10 @@ def short_time(time: str | None) -> str:
     return f"{time[:10]} {time[11:19]}Z" if time else "-"
 
 
+def at_record(seq: int, time: str | None) -> str:
+    return f"at record {seq}, {short_time(time)}" if time else f"at record {seq}"
+
+
 def cell(value: Any) -> str:
     """A UID inside a name is cut to its first eight digits."""
     return "-" if value is None or value == "" else _UID.sub(r"\1…", plain(str(value)))

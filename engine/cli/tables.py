@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from ...events.quantity import format_quantity, parse_quantity
-from .output import print_table, print_yaml, say, short_time
+from .output import at_record, print_table, print_yaml, say
 
 if TYPE_CHECKING:
     from ..replay import Listing
@@ -117,7 +117,7 @@ def print_items(view: str, items: list[Item]) -> None:
 
 
 def print_listing(view: str, listing: "Listing", detailed: bool = False) -> None:
-    say(f"{view} of {listing.cluster} at record {listing.seq}, {short_time(listing.time)}")
+    say(f"{view} of {listing.cluster} {at_record(listing.seq, listing.time)}")
     for note in listing.notes:
         say(f"INCOMPLETE: {note}")
     if not listing.items:

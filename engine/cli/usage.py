@@ -59,7 +59,7 @@ async def usage_(
 def print_usage(result: "Usage") -> None:
     window = f"from {short_time(result.since)} to {short_time(result.until)}"
     if not result.items:
-        say(f"Nothing ran or waited {window}.")
+        say(f"Nothing ran or waited {window}." if result.since and result.until else "Nothing ran or waited.")
         return
     name, rows = result.by.upper(), [*result.items, result.total]
     say(f"Usage {window}")

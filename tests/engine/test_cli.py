@@ -136,3 +136,9 @@ def test_the_feeds_table_shows_which_machine_moved_and_the_whole_verdict(tmp_pat
     table = schedlog("watch", "-f", saved_file(tmp_path / "events", events)).stdout
     assert "shim_state Accepted > Running" in table
     assert "Running > Completed (skipped)" in table
+
+
+@pytest.mark.parametrize("command", ["get jobs", "usage", "check"])
+def test_an_empty_file_is_answered_without_blanks_for_times(tmp_path, command):
+    result = schedlog(*command.split(), "-f", saved_file(tmp_path / "empty", []))
+    assert (result.returncode, "-" in result.stdout) == (0, False)
