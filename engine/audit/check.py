@@ -12,7 +12,7 @@ from ...projections.view import Projection
 from ..catalog import Catalog
 from ..log.base import Log
 from ..moments import Moment, When, parse_when, resolve
-from ..replay import doubts, time_of
+from ..replay import doubts, report_cut, time_of
 from ..reporter import QUIET, Reporter
 from .scan import scan, window_doubts
 
@@ -54,6 +54,10 @@ async def check(
     moment, end = await resolve(log, at), await log.tip()
     coverage = await log.coverage()
     after, start = await _start(log, since, moment)
+    cut = await log.cut()
+    if after <= cut.seq:
+        report_cut(cut, reporter)
+        after = cut.seq
     findings = []
     if moment.seq:
         checker = Checker(grace, after, start)

@@ -249,6 +249,7 @@ async def test_retention_keeps_the_present_and_refuses_the_dropped_past(log, nam
         with pytest.raises(NotKept, match="no longer kept"):
             await get(log, "jobs", at=earlier)
     assert "no longer kept" in (await usage(log)).notes[0]
+    assert not [finding for finding in (await check(log)).findings if finding.view == "log"]
 
 
 async def test_a_cut_log_exports_verifies_restores_and_projects(any_nats_url, cluster, tmp_path):
