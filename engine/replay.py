@@ -15,6 +15,7 @@ from ..projections.change import Item
 from ..projections.coverage import Coverage
 from ..projections.fold import Fold
 from ..projections.view import Projection
+from .archive.decoding import decoded_segments
 from .archive.snapshots import Snapshot
 from .catalog import Catalog
 from .log.base import Log
@@ -105,19 +106,32 @@ async def replay(log: Log, at: When = None, reporter: Reporter = QUIET) -> Repla
     cut = verifier.tip.copy()
     report_cut(cut, reporter)
     wrong = []
+    kinds = frozenset(kind for view in BUILTIN.values() for kind in view.kinds)
     with reporter.progress("replaying", end - cut.seq) as advance:
         async with aclosing(log.snapshots()) as points:
             point = await anext(points, None)
-            async for batch in log.read(cut.seq + 1, end):
+
+            async def pass_points() -> None:
+                nonlocal point
+                while point and point[0] <= verifier.tip.seq:
+                    if point[0] == verifier.tip.seq > cut.seq and _disagrees(point[1], fold, cut):
+                        wrong.append(point[0])
+                    point = await anext(points, None)
+
+            await pass_points()
+            async with aclosing(decoded_segments(log, cut, end, kinds)) as segments:
+                async for reached, decoded in segments:
+                    fold.apply_all(decoded)
+                    advance(reached.seq - verifier.tip.seq)
+                    verifier.tip = reached
+                    await pass_points()
+            async for batch in log.read(verifier.tip.seq + 1, end):
                 advance(len(batch))
                 while batch:
-                    while point and point[0] <= verifier.tip.seq:
-                        point = await anext(points, None)
                     count = point[0] - verifier.tip.seq if point else len(batch)
                     fold.apply_all(verifier.records(batch[:count]))
                     batch = batch[count:]
-                    if point and point[0] == verifier.tip.seq and _disagrees(point[1], fold, cut):
-                        wrong.append(point[0])
+                    await pass_points()
     report_foreign(verifier, reporter)
     tip = verifier.tip
     records = tip.seq - cut.seq - verifier.foreign

@@ -4,7 +4,7 @@ import re
 from typing import Any, get_args, get_origin
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.json import Decoder
 
 from .errors import BadInput
@@ -15,6 +15,8 @@ from .record import FORMAT, OBJECT_EVENTS, Record
 _RECORD_TYPES: dict[str, Any] = {kind: Record[slim] for kind, slim in OBJECT_TYPES.items()}  # type: ignore[valid-type]
 _DECODERS = {kind.encode(): Decoder(record) for kind, record in _RECORD_TYPES.items()}
 _OTHER = Decoder(Record[KubeObject])
+_ARRAYS = {kind: msgpack.Decoder(list[record]) for kind, record in _RECORD_TYPES.items()}  # type: ignore[valid-type]
+_OTHER_ARRAY = msgpack.Decoder(list[Record[KubeObject]])
 # The envelope as schedlog writes it. `kind` stands ahead of `object`, so one pass decodes the rest.
 _ENVELOPE = re.compile(
     rb'\{"v":1,"seq":\d+,"prev":".{64}","time":".{27}","type":"[^"]+","kind":"([^"\\]*)"', re.DOTALL
@@ -46,6 +48,11 @@ def decode(data: bytes, seq: int) -> Record[Any] | None:
         meta = record.object.metadata
         record.key = f"{meta.namespace}/{meta.name}" if meta.namespace else meta.name
     return record
+
+
+def decode_array(data: bytes, kind: str) -> list[Record[Any]]:
+    """Decoded records of one kind, back from the MessagePack in which they passed between processes."""
+    return _ARRAYS.get(kind, _OTHER_ARRAY).decode(data)
 
 
 def _decode_slowly(data: bytes, seq: int) -> Record[Any] | None:

@@ -33,7 +33,7 @@ class Watch(Struct, frozen=True, omit_defaults=True):
     resource_version: str = ""
 
 
-class Record(Struct, Generic[T], gc=False):
+class Record(Struct, Generic[T], gc=False, omit_defaults=True):
     """A stored record, decoded. `object` is a slim view of the object; `full_object()` has all of it."""
 
     v: int

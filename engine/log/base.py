@@ -62,8 +62,8 @@ class Log(ABC):
         return
         yield
 
-    async def sealed(self, start: int, end: int) -> AsyncGenerator[tuple[int, bytes], None]:
-        """The last sequence and the packed bytes of each whole segment from `start` on, while they last."""
+    async def sealed(self, start: int, end: int) -> AsyncGenerator[tuple[Tip, bytes], None]:
+        """The tip and the packed bytes of each whole segment from `start` on, while they last."""
         return
         yield
 

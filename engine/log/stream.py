@@ -11,6 +11,7 @@ from nats.js import api
 from nats.js.errors import APIError, NotFoundError
 
 from ...events.anchor import Anchor
+from ...events.chain import Tip
 from ...events.decode import decode
 from ...events.errors import BadInput, BrokenChain, Unreachable, suggest
 from ...projections.coverage import Coverage
@@ -192,6 +193,14 @@ class StreamLog(Log):
     async def snapshots(self) -> AsyncGenerator[tuple[int, Snapshot | None], None]:
         for segment in [found async for found in self.archive.index.all() if found.snapshot == found.tip.seq]:
             yield segment.tip.seq, await self.archive.snapshot_at(segment)
+
+    async def sealed(self, start: int, end: int) -> AsyncGenerator[tuple[Tip, bytes], None]:
+        segment = await self.archive.holding(start)
+        while segment and segment.first == start and segment.tip.seq <= end:
+            if not (data := await self.archive.objects.get(segment.name)):
+                return
+            yield segment.tip, data
+            start, segment = segment.tip.seq + 1, await self.archive.index.get(segment.number + 1)
 
     async def spans(self, key: str, end: int) -> list[tuple[int, int]]:
         # An object that retention's anchor holds may have no record of its own after the cut.
