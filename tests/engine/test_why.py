@@ -368,3 +368,14 @@ async def test_a_log_that_starts_in_mid_wait_goes_by_the_objects_own_times(
     answer = await ask(saved_file(tmp_path / "events", lines(name)[first:]), view, key)
     times = [answer.waits[0].from_, *(preemption.time for preemption in answer.preemptions)]
     assert ({time[11:19] for time in times}, answer.complete) == ({began}, False)
+
+
+async def test_a_victim_that_outlasts_its_preemptors_start_is_of_the_same_preemption(tmp_path):
+    job = JobBuilder("low", "ml").queue("a")
+    slow = PodBuilder("low-1", "ml").volcano_job(job).request(GPU, 1).node("n1").status_phase("Running")
+    events = [*eviction([("high", "a", 9, 1)]), slow.added(minute(0))]
+    slow.condition("Ready", False, "Evict", "Pod is evicted, because of preempt")
+    events += [slow.modified(minute(2)), slow.deleted(minute(5))]
+    events.sort(key=lambda event: event["time"])
+    answer = await ask(saved_file(tmp_path / "events", events), "jobs", "ml/low")
+    assert [(p.by, p.pods) for p in answer.preemptions] == [("ml/high", ["ml/low-0", "ml/low-1"])]

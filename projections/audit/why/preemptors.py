@@ -100,9 +100,10 @@ class Preemptors:
             self._restarting.restarted.append(stint)
 
     def bound(self, stint: Stint, pod: Holder) -> None:
-        """A pod that fits beside the victim has not taken its place."""
-        for case in self.open:
-            freed = case.eviction.node == stint.node and all(own.end for own in case.eviction.stints)
+        """A pod that fits beside all the victims has taken no place. One may do with fewer than were evicted."""
+        cases = [case for case in self.open if case.eviction.node == stint.node]
+        freed = any(all(own.end for own in case.eviction.stints) for case in cases)
+        for case in cases:
             if freed and len(pod.stints) == 1 and case.could_be(pod):
                 case.takers.setdefault(pod.unit or f"pods/{stint.pod}", (pod.priority, stint.seq))
                 case.taken_at = case.taken_at or stint.start
