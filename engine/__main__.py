@@ -1,3 +1,16 @@
-from .cli import main
+"""The program's entry point."""
 
-main()
+import sys
+
+
+def main() -> None:
+    try:
+        from .cli import main as run
+
+        run()
+    except KeyboardInterrupt:  # Also while the imports above are still running.
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()
