@@ -19,7 +19,7 @@ from ..tasks import stop
 
 QUEUE_BYTES = 4 * 2**20
 # With many subscribers, changes gather for a moment, since a write costs about the same whatever its size.
-_GATHER_SECONDS_EACH, _GATHER_SECONDS = 0.0001, 0.02
+_GATHER_SECONDS_EACH, _GATHER_SECONDS = 0.0002, 0.02
 
 
 class Batch:
