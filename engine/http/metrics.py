@@ -40,6 +40,7 @@ _GAUGES = {
     "log_records": ("Records in the log.", "cluster"),
     "log_bytes": ("The stored size of the log.", "cluster"),
     "log_age_seconds": ("The age of the last record.", "cluster"),
+    "log_bridged": ("1 if a bridge has written the log, 0 if it was only imported.", "cluster"),
     "log_open_gaps": ("Watches that are not being recorded.", "cluster"),
     "storage_used_bytes": ("The file storage that the NATS account uses.",),
     "storage_limit_bytes": ("The file storage that the NATS account may use.",),
@@ -118,7 +119,9 @@ class Scrape:
 
     async def _views(self, cluster: Cluster) -> None:
         async with cluster.live(cluster.lane(None)).current() as live:
-            self._set("log_open_gaps", len((await live.coverage()).open), cluster.log.cluster)
+            coverage = await live.coverage()
+            self._set("log_bridged", coverage.bridged, cluster.log.cluster)
+            self._set("log_open_gaps", len(coverage.open), cluster.log.cluster)
             for name in WAITING:
                 view = live.fold.projections[name]
                 assert isinstance(view, View)

@@ -1,0 +1,47 @@
+# Prometheus rules for the metrics of `schedlog serve` and `schedlog bridge --listen`. See docs/operating.md.
+groups:
+  - name: schedlog
+    rules:
+      - alert: SchedlogRecorderDown
+        # A bridge writes a heartbeat each minute, however quiet its cluster is.
+        expr: max by (cluster) (schedlog_log_age_seconds) > 150 and on (cluster) schedlog_log_bridged == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: Nothing has been recorded for {{ $labels.cluster }} in {{ $value | humanizeDuration }}.
+          description: Read the bridge's logs. Events are lost once the API server has dropped them, within minutes.
+      - alert: SchedlogUnobserved
+        expr: absent(schedlog_scrape_complete == 1)
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: No schedlog server gives all its metrics, so the other alerts cannot fire.
+          description: The server is down, or it cannot reach NATS.
+      - alert: SchedlogGapOpen
+        expr: max by (cluster) (schedlog_log_open_gaps) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} watches of {{ $labels.cluster }} are not being recorded."
+          description: "`schedlog status` names the kinds and the cause, such as a missing permission."
+      - alert: SchedlogBridgeLag
+        expr: schedlog_bridge_lag_seconds > 20
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: The bridge {{ $labels.instance }} holds events that NATS has not stored.
+          description: NATS is slow, away or full.
+      - alert: SchedlogProjectorLag
+        expr: min by (cluster, lane) (schedlog_projector_lag_seconds) > 120
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: The {{ $labels.lane }} feed of {{ $labels.cluster }} is {{ $value | humanizeDuration }} behind.
+          description: Subscribers see old state. The projector is down or rebuilding, or a custom projection has failed.
+      - alert: SchedlogStorageFilling
+        expr: schedlog_storage_used_bytes / schedlog_storage_limit_bytes > 0.8
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: NATS has used {{ $value | humanizePercentage }} of its storage.
+          description: Recording stops when it is full. Check that archiving runs, then add disk or set --keep.
