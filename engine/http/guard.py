@@ -16,14 +16,17 @@ from ..tasks import until_one_ends
 from .errors import problem
 
 PROBES = ("/healthz", "/readyz")
+_POLICY = "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; object-src 'none'"
 SECURITY_HEADERS = [
-    ("Content-Security-Policy", "default-src 'self'; base-uri 'none'; frame-ancestors 'none'"),
+    ("Content-Security-Policy", _POLICY),
     ("X-Content-Type-Options", "nosniff"),
     ("Referrer-Policy", "no-referrer"),
     ("Cross-Origin-Resource-Policy", "same-origin"),
     ("Cache-Control", "no-store"),
 ]
 _HOST = re.compile(r"(?:\[([^]]+)\]|([^:]+))(?::[0-9]*)?").fullmatch
+# The page's files hold nothing of a cluster, and a browser needs them before it can ask for the token.
+_PAGE_FILE = re.compile(r"/|/static/\w[\w.-]*").fullmatch
 
 
 @dataclass
@@ -35,7 +38,8 @@ class Guard:
     token: str | None
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
-        answer = self.app if scope["path"] in PROBES else self._refusal(dict(scope["headers"])) or self.app
+        path = scope["path"]
+        answer = self.app if path in PROBES else self._refusal(path, dict(scope["headers"])) or self.app
 
         async def client_leaves() -> None:
             while (await receive())["type"] != "http.disconnect":
@@ -51,10 +55,10 @@ class Guard:
         with suppress(asyncio.CancelledError):
             await until_one_ends(respond(), client_leaves())
 
-    def _refusal(self, headers: dict[bytes, bytes]) -> ASGIApp | None:
+    def _refusal(self, path: str, headers: dict[bytes, bytes]) -> ASGIApp | None:
         if self.host is not None and not self._is_local(headers.get(b"host", b"").decode("latin-1")):
             return _refuse(400, "the Host header must name this machine, as localhost or 127.0.0.1 does")
-        if self.token:
+        if self.token and not _PAGE_FILE(path):
             scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
             # Digests have one length, so the time does not tell the token's either.
             digests = sha256(given.strip()).digest(), sha256(self.token.encode()).digest()

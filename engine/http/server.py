@@ -1,5 +1,6 @@
 """Putting the HTTP server together."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import aclosing
 from functools import cache
@@ -22,6 +23,9 @@ from .site import Site
 
 __all__ = ["serve"]
 
+# How many workers may be busy with the cursors of pages.
+_SCRUBBERS = 2
+
 
 async def serve(
     target: Target, listen: str, token: str | None, ready: Callable[[], bool] = lambda: True
@@ -37,7 +41,7 @@ async def serve(
 def _application(site: Site) -> Litestar:
     return Litestar(
         [*ROUTES, _openapi],
-        state=State({"site": site}, deep_copy=False),
+        state=State({"site": site, "scrubbers": asyncio.Semaphore(_SCRUBBERS)}, deep_copy=False),
         exception_handlers={Exception: error_response, 500: error_response},
         logging_config=None,
         openapi_config=None,

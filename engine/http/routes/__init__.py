@@ -3,18 +3,18 @@
 from litestar import Router
 from litestar.di import Provide
 
-from . import audits, changes, service, views
+from . import audits, changes, page, service, static, views
 from .common import open_cluster, the_site
 
 _CLUSTER = Router(
     "/api/v1/clusters/{cluster:str}",
-    route_handlers=[*views.ROUTES, *changes.ROUTES, *audits.ROUTES],
+    route_handlers=[*views.ROUTES, *changes.ROUTES, *audits.ROUTES, *page.ROUTES],
     dependencies={"opened": Provide(open_cluster)},
 )
 ROUTES = [
     Router(
         "/",
-        route_handlers=[_CLUSTER, *service.ROUTES],
+        route_handlers=[_CLUSTER, *service.ROUTES, *static.ROUTES],
         dependencies={"site": Provide(the_site)},
     )
 ]

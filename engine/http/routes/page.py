@@ -1,0 +1,71 @@
+"""What the page asks for, beyond the views and the audits."""
+
+import asyncio
+from typing import Annotated, Any
+
+from litestar import Response, get
+from litestar.datastructures import State
+from litestar.params import FromPath, QueryParameter
+
+from ...audit.moment import Glance, Pods, glance, pods
+from ...audit.record import Exhibit, exhibit
+from ...audit.timeline import Timeline, timeline
+from ...moments import resolve
+from ...tasks import stop
+from .common import At, Opened, TheSite, json_response, problems
+
+_GRACE_SECONDS = 2
+
+
+async def _scrub(state: State, function: Any, *args: Any) -> Response[Any]:
+    """A dragged cursor abandons most of its requests, and a cancelled call would end its warm worker.
+
+    So requests take turns, where leaving costs nothing, and one that has begun gets a moment to finish.
+    """
+    async with state.scrubbers:
+        task = asyncio.create_task(state.site.workers.run(function, *args))
+        try:
+            return json_response(await asyncio.shield(task))
+        except asyncio.CancelledError:
+            await asyncio.wait([task], timeout=_GRACE_SECONDS)
+            raise
+        finally:
+            await stop(task)
+
+
+@get("/timeline", responses=problems())
+async def get_timeline(
+    site: TheSite, opened: Opened, since: At = None, until: At = None
+) -> Response[Timeline]:
+    """A lane for each job, and each queue's use, quota and backlog, over a window."""
+    end = await resolve(opened.log, until or None)
+    cursor = await opened.cursor(opened.lane(None), end.seq)
+    return json_response(await site.workers.run(timeline, opened.target, since or None, end, cursor))
+
+
+@get("/moment", responses=problems())
+async def get_moment(
+    state: State,
+    opened: Opened,
+    at: At = None,
+    view: Annotated[str | None, QueryParameter(description="The view whose items are wanted.")] = None,
+) -> Response[Glance]:
+    """The size of every built-in view at a moment, and the first items of one."""
+    return await _scrub(state, glance, opened.target, view or None, at or None)
+
+
+@get("/pods/{view:str}/{key:path}", responses=problems())
+async def get_pods(
+    state: State, opened: Opened, view: FromPath[str], key: FromPath[str], at: At = None
+) -> Response[Pods]:
+    """The pods of a lane at a moment, by task."""
+    return await _scrub(state, pods, opened.target, view, key.removeprefix("/"), at or None)
+
+
+@get("/records/{seq:int}", responses=problems())
+async def get_record(site: TheSite, opened: Opened, seq: FromPath[int]) -> Response[Exhibit]:
+    """A stored record, and how it differs from the previous one about the same object."""
+    return json_response(await site.workers.run(exhibit, opened.target, seq))
+
+
+ROUTES = [get_timeline, get_moment, get_pods, get_record]
