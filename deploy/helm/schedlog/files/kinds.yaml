@@ -1,0 +1,15 @@
+# What the bridge records by default, in the form of `bridge.extraKinds`.
+- { kind: Pod, resource: pods }
+- { kind: Node, resource: nodes, clusterWide: true }
+- { kind: ResourceQuota, resource: resourcequotas }
+- { kind: Event, resource: events }
+- { kind: batch/Job, resource: jobs }
+- { kind: batch.volcano.sh/Job, resource: jobs }
+- { kind: scheduling.volcano.sh/PodGroup, resource: podgroups }
+- { kind: scheduling.volcano.sh/Queue, resource: queues, clusterWide: true }
+- { kind: bus.volcano.sh/Command, resource: commands }
+- { kind: kueue.x-k8s.io/Workload, resource: workloads }
+- { kind: kueue.x-k8s.io/LocalQueue, resource: localqueues }
+- { kind: kueue.x-k8s.io/ClusterQueue, resource: clusterqueues, clusterWide: true }
+- { kind: kueue.x-k8s.io/ResourceFlavor, resource: resourceflavors, clusterWide: true }
+- { kind: yunikorn.apache.org/Application, resource: applications }

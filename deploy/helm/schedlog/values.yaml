@@ -1,0 +1,99 @@
+# The name of this cluster's log. Another name starts another log.
+cluster: default
+
+# No image is published: build deploy/Dockerfile, push it, and name it here.
+image:
+  repository: schedlog
+  tag: ""  # The chart's appVersion if empty.
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# A Secret with the key `token` and, for the bundled NATS, `nats-password` and `nats-subscriber-password`.
+# If empty, the chart generates one and keeps it across upgrades.
+existingSecret: ""
+
+# Your own projections, as MODULE:CLASS. The image must hold their code.
+projections: []
+
+bridge:
+  replicas: 2  # One writes, and the others stand by.
+  namespaces: []  # All if empty. Each must exist, since it gets a Role.
+  # As in {kind: apps/Deployment, resource: deployments}. Add `clusterWide: true` if it has no namespace.
+  extraKinds: []
+  withoutKinds: []  # Full names, as in Event or batch/Job.
+  redact: []
+  keepEnv: []
+  yunikorn: ""  # The URL of YuniKorn's REST API. One with a password goes in `env`, as SCHEDLOG_YUNIKORN.
+  writeAppStatus: false  # Also grants `patch` on applications/status.
+  env: []
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 1Gi }
+
+projector:
+  feedBytes: 268435456
+  env: []
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 2Gi }
+
+archiver:
+  keep: ""  # Drop what is older, as in 90d. Everything is kept if empty.
+  env: []
+  resources:
+    requests: { cpu: 50m, memory: 256Mi }
+    limits: { memory: 2Gi }
+
+server:
+  replicas: 1
+  env: []
+  resources:  # Up to four worker processes replay beside the server.
+    requests: { cpu: 100m, memory: 512Mi }
+    limits: { memory: 4Gi }
+
+nats:
+  # One bundled server, unless `external.url` is set.
+  image: nats:2.12-alpine  # 2.12 or later.
+  storage:
+    size: 20Gi  # In Gi or Ti. NATS may fill nine tenths of it.
+    className: ""  # The cluster's default if empty.
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+    limits: { memory: 2Gi }
+  external:
+    url: ""  # As in tls://a:4222,tls://b:4222,tls://c:4222, with no login in it.
+    replicas: 3  # Copies of a new log.
+    # The names of Secrets, and the keys that each needs:
+    userSecret: ""  # username, password
+    credsSecret: ""  # nats.creds
+    caSecret: ""  # ca.crt
+    certSecret: ""  # tls.crt, tls.key
+
+networkPolicy:
+  enabled: true
+  # Lists of NetworkPolicy peers. An empty list admits nobody.
+  serverFrom:
+    - podSelector: {}
+  metricsFrom:
+    - namespaceSelector: {}
+      podSelector:
+        matchLabels: { app.kubernetes.io/name: prometheus }
+  subscribersFrom: []  # To the bundled NATS.
+  # Egress rules for the API server, YuniKorn and an external NATS. If empty, pods that need one of
+  # these may connect anywhere.
+  egress: []
+
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+
+# For every pod. Set the three IDs to null where the platform assigns them.
+podSecurityContext:
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
