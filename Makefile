@@ -1,11 +1,11 @@
-# Each target first installs what it lacks, into .venv and .tools; only nats-server goes on the system.
+# Each target first installs what it lacks, into .venv and .tools; nats-server and Chromium go on the system.
 BIN := .venv/bin
 WORKERS ?= 3
 
-.PHONY: help install demo test faults bench lint nats-server
+.PHONY: help install demo test faults bench lint nats-server chromium
 
 help:
-	@echo "make demo     import the bundled recordings and show past moments"
+	@echo "make demo     import the bundled recordings and show past moments, then offer the page"
 	@echo "make install  put the schedlog command in $(BIN)"
 	@echo "make test     run the tests (ARGS='-k name' picks some)"
 	@echo "make faults   run the bridge under faults (ARGS='--runs 100')"
@@ -17,8 +17,12 @@ install: .venv/.schedlog nats-server
 demo: install
 	@echo "==> Running the demo"
 	$(BIN)/schedlog demo
+	@if [ -t 0 ] && [ -t 1 ]; then \
+	    printf 'Serve the page now, until Ctrl-C? [y/N] '; read -r answer; \
+	    case "$$answer" in [yY]*) exec $(BIN)/schedlog serve ;; esac; \
+	fi
 
-test: .venv/.dev .tools/nats/.installed .tools/kube/.installed nats-server
+test: .venv/.dev .tools/nats/.installed .tools/kube/.installed nats-server chromium
 	@echo "==> Running the tests"
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
@@ -39,6 +43,9 @@ lint: .venv/.dev
 
 nats-server: | .venv/.schedlog
 	@scripts/install nats-server
+
+chromium: | nats-server
+	@scripts/install chromium
 
 .venv/.schedlog: pyproject.toml
 	@scripts/install schedlog

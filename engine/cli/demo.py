@@ -12,6 +12,7 @@ import typer
 from ..target import Target
 from .check import check_
 from .commands import command
+from .following import ADDRESS
 from .output import TERMINAL, say
 from .state import get_
 from .usage import usage_
@@ -35,11 +36,14 @@ _TOUR = (
 )
 
 
+def _where(target: Target) -> list[str]:
+    return ["--data-dir", str(target.data_dir)] if target.data_dir and not target.nats else []
+
+
 async def _ask(target: Target, line: str) -> None:
     """Shows a command as it would be typed, and runs it."""
     name, *words = line.split()
-    where = ["--data-dir", str(target.data_dir)] if target.data_dir and not target.nats else []
-    say("$ " + shlex.join(["schedlog", name, *words, "--cluster", target.cluster, *where]))
+    say("$ " + shlex.join(["schedlog", name, *words, "--cluster", target.cluster, *_where(target)]))
     options = {flag[2:]: value for flag, value in pairwise(words) if flag.startswith("--")}
     with suppress(typer.Exit):  # Findings are part of the tour.
         await _COMMANDS[name](target, *takewhile(lambda word: not word.startswith("--"), words), **options)
@@ -64,3 +68,5 @@ async def demo(target: Target) -> None:
             await _ask(replace(target, cluster=cluster), line)
     say()
     say(f"The logs stay: ask your own questions, or see `{Path(sys.argv[0])} --help`.")
+    say(f"To scrub through them on a page, run this and open http://{ADDRESS}/")
+    say("$ " + shlex.join([sys.argv[0], "serve", *_where(target)]))
