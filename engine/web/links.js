@@ -1,0 +1,36 @@
+// Links to an item, a moment or a record. They are real links, so they can be copied or opened in a tab.
+
+import { el } from "./dom.js";
+import { clock, parseTime, stamp } from "./format.js";
+import { address, navigate, state } from "./state.js";
+import { cursorTo } from "./viewport.js";
+
+/** `change` is called late, because the rest of the address moves on after the link is made. */
+export function link(text, change, attributes = {}) {
+  const renew = (event) => (event.currentTarget.href = address(change()));
+  const click = (event) => {
+    event.stopPropagation();
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    navigate(change());
+  };
+  return el("a", { href: address(change()), "data-place": text, pointerenter: renew, focus: renew, click, ...attributes }, text);
+}
+
+export const itemLink = ({ view, key }) => link(key, () => ({ select: `${view}/${key}` }), { title: key });
+
+export const recordLink = (seq, text) =>
+  link(text ?? `#${seq}`, () => ({ record: String(seq) }), text ? {} : { class: "seq", "aria-label": `record ${seq}` });
+
+export const recordLinks = (seqs) => seqs.map((seq) => [recordLink(seq), " "]);
+
+export function timeLink(text) {
+  const time = parseTime(text);
+  const sameDay = text.slice(0, 10) === state.timeline?.last?.slice(0, 10);
+  const title = `Move the cursor to ${stamp(time, 3)} UTC`;
+  return link(sameDay ? clock(time) : stamp(time), () => cursorTo(time), { class: "when", title });
+}
+
+/** A sentence in which each "record 12" is a link. */
+export const cited = (sentence) =>
+  sentence.split(/(?<=[( ])(record \d+)/).map((part, index) => (index % 2 ? recordLink(part.slice(7), part) : part));

@@ -1,0 +1,84 @@
+// The answer of `why`: its sentence, and then each wait and preemption with its evidence.
+
+import { el, uncertain } from "./dom.js";
+import { duration, isGpu, number, plural, quantities } from "./format.js";
+import { cited, itemLink, recordLink, recordLinks, timeLink } from "./links.js";
+
+const SHOWN = 5;
+const CAUSES = { created: "creation", restart: "a restart", resumed: "resuming", eviction: "an eviction", requeued: "requeueing" };
+
+/** A list whose tail is folded away. */
+function some(entries, render) {
+  const list = (part) => el("ul", {}, part.map((entry) => el("li", {}, render(entry))));
+  const rest = entries.slice(SHOWN);
+  return entries.length > 0 && [
+    list(entries.slice(0, SHOWN)),
+    rest.length > 0 && el("details", {}, el("summary", {}, `${number(rest.length)} more`), list(rest)),
+  ];
+}
+
+function card(tone, title, time, facts) {
+  const known = Object.entries(facts).filter(([, value]) => value);
+  return el(
+    "article",
+    { class: `card ${tone}` },
+    el("div", { class: "spread" }, el("h4", {}, title), timeLink(time)),
+    el("dl", {}, known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)])),
+  );
+}
+
+const other = (item) => [itemLink(item), " ", recordLink(item.seq)];
+
+const holder = (item) => [other(item), el("p", { class: "muted" }, `${quantities(item.resources)} for ${duration(item.seconds)}`)];
+
+const reason = ({ message, count, seq }) => [message, " ", count > 1 && el("span", { class: "muted" }, `×${count} `), recordLink(seq)];
+
+function waitCard(wait) {
+  const title = `${wait.partial ? "Replacements waited" : "Waited"} ${duration(wait.seconds)} after ${CAUSES[wait.cause] ?? wait.cause}`;
+  const telling = (each) => Boolean(each.shortage) + (each.shortage === wait.shortage);
+  return card("waiting", title, wait.from, {
+    Asked: quantities(wait.request),
+    Limit: quantities(wait.limit) && `${quantities(wait.limit)} in queue ${wait.queue}`,
+    Reasons: some(wait.reasons.toSorted((a, b) => telling(b) - telling(a)), reason),
+    Holders: some(wait.holders, holder),
+    Ahead: some(wait.ahead, other),
+    Outcome: [wait.to ? `${wait.outcome} ` : "still waiting ", recordLinks([wait.seq, wait.end_seq].filter(Boolean))],
+  });
+}
+
+function preemptionCard({ time, preemptor, evidence, message, candidates, pods, lost, records }) {
+  const work = Object.entries(lost)
+    .filter(([resource]) => resource !== "memory")
+    .map(([resource, seconds]) => `${duration(seconds)} of ${isGpu(resource) ? "GPU" : resource === "cpu" ? "CPU" : resource} time`);
+  return card("", "Preempted", time, {
+    By: preemptor ? [itemLink(preemptor), el("span", { class: "muted" }, ` (${evidence})`)] : "a job that the log cannot name",
+    "Could be": some(candidates, other),
+    Said: message,
+    Lost: [pods.length > 0 && plural(pods.length, "pod"), ...work].filter(Boolean).join(", "),
+    Records: recordLinks(records.slice(0, 30)),
+  });
+}
+
+/** The clipboard is only there on HTTPS and loopback; elsewhere the sentence is left selected. */
+async function copy({ currentTarget: button }, sentence) {
+  try {
+    await navigator.clipboard.writeText(sentence.textContent);
+    button.textContent = "Copied";
+  } catch {
+    getSelection().selectAllChildren(sentence);
+    button.textContent = "Press Ctrl+C";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 2000);
+}
+
+export function renderWhy({ summary, waits, preemptions, notes }) {
+  const sentence = el("p", { id: "why-summary" }, cited(summary));
+  const button = el("button", { id: "copy", "data-place": "copy", "aria-live": "polite", click: (event) => copy(event, sentence) }, "Copy");
+  const cards = [...preemptions.map((each) => [each.seq, preemptionCard(each)]), ...waits.map((each) => [each.seq, waitCard(each)])];
+  return [
+    el("div", { class: "spread" }, el("h3", {}, "Why"), button),
+    sentence,
+    uncertain(notes),
+    cards.sort(([a], [b]) => a - b).map(([, node]) => node),
+  ];
+}
