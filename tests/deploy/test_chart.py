@@ -1,0 +1,175 @@
+"""What the chart renders, with no cluster."""
+
+import base64
+
+import pytest
+from deploy.charts import CHOSEN, COMPONENTS, by_name, external, helm, pod_templates, render
+
+from schedlog.engine.bridge.plan import CLUSTER_WIDE, DEFAULT_KINDS
+from support.crds import RESOURCES
+from support.servers import ROOT, schedlog
+
+SECURED = external(credsSecret="creds", caSecret="ca", certSecret="cert")
+MONITORED = {"serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}}, "cluster": "007"}
+
+
+@pytest.fixture(scope="module")
+def default():
+    return render()
+
+
+def grants(role):
+    return {
+        (group, resource, verb)
+        for rule in role["rules"]
+        for group in rule["apiGroups"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
+def reading(kinds):
+    return {(k.rpartition("/")[0], RESOURCES[k].plural, verb) for k in kinds for verb in ("list", "watch")}
+
+
+@pytest.mark.parametrize("values", [{}, CHOSEN, SECURED, MONITORED])
+def test_lint(values):
+    result = helm("lint", "--strict", values=values)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+def test_the_role_reads_exactly_what_the_bridge_records(default):
+    (role,) = by_name(default, "ClusterRole", "Role").values()
+    assert grants(role) == reading(DEFAULT_KINDS)
+
+
+def test_chosen_namespaces_get_roles():
+    roles = {m["metadata"].get("namespace"): grants(m) for m in render(CHOSEN) if m["kind"].endswith("Role")}
+    inside = reading({*DEFAULT_KINDS, "apps/Deployment"} - CLUSTER_WIDE - {"Event"})
+    inside.add(("yunikorn.apache.org", "applications/status", "patch"))
+    everywhere = reading(CLUSTER_WIDE) | {("", "namespaces", "list"), ("", "namespaces", "watch")}
+    assert roles == {None: everywhere, "default": inside, "kube-public": inside}
+
+
+def test_namespaces_alone_need_no_cluster_role():
+    manifests = render({"bridge": {"namespaces": ["ml"], "withoutKinds": sorted(CLUSTER_WIDE)}})
+    assert [m["kind"] for m in manifests if "Role" in m["kind"]] == ["Role", "RoleBinding"]
+
+
+def test_pods_get_no_more_than_they_need(default):
+    templates = pod_templates(default)
+    assert set(templates) == {*COMPONENTS, "nats"}
+    for name, template in templates.items():
+        (container,) = template["spec"]["containers"]
+        assert template["spec"]["automountServiceAccountToken"] is (name == "bridge")
+        assert template["spec"]["enableServiceLinks"] is False
+        assert container["securityContext"]["readOnlyRootFilesystem"]
+        assert container["resources"]["limits"]["memory"]
+        assert ("SCHEDLOG_TOKEN" in [variable["name"] for variable in container["env"]]) is (name == "server")
+
+
+def test_the_bridge_has_a_standby_that_a_drain_spares(default):
+    bridge = by_name(default, "Deployment")["bridge"]["spec"]
+    budget = by_name(default, "PodDisruptionBudget")["bridge"]["spec"]
+    (apart,) = bridge["template"]["spec"]["affinity"]["podAntiAffinity"].popitem()[1]
+    assert (bridge["replicas"], budget["maxUnavailable"]) == (2, 1)
+    assert budget["selector"] == apart["podAffinityTerm"]["labelSelector"] == bridge["selector"]
+
+
+def test_no_two_secrets_are_alike(default):
+    secrets = [by_name(manifests, "Secret")["schedlog"]["data"] for manifests in (default, render())]
+    values = {base64.b64decode(value) for secret in secrets for value in secret.values()}
+    assert len(values) == 6
+    assert min(map(len, values)) >= 32
+
+
+def test_the_subscriber_is_the_one_of_the_plain_configuration(default):
+    def accounts(config):
+        lines = map(str.strip, config[config.index("users:") :].splitlines())
+        return [line for line in lines if line and not line.startswith("#")]
+
+    bundled = by_name(default, "ConfigMap")["nats"]["data"]["nats.conf"]
+    assert accounts(bundled) == accounts((ROOT / "deploy/nats/nats.conf").read_text())
+
+
+def test_an_external_nats_leaves_out_the_bundled_one_and_mounts_its_files():
+    manifests = render(SECURED)
+    assert not [m for m in manifests if m["metadata"]["name"].endswith("-nats")]
+    assert list(by_name(manifests, "Secret")["schedlog"]["data"]) == ["token"]
+    pod = pod_templates(manifests)["projector"]["spec"]
+    (container,) = pod["containers"]
+    folders = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
+    secrets = [volume for volume in pod["volumes"] if "secret" in volume]
+    files = {f"{folders[v['name']]}/{item['path']}" for v in secrets for item in v["secret"]["items"]}
+    named = {v["name"]: v["value"] for v in container["env"] if v["value"].startswith("/")}
+    assert set(named.values()) == files
+    assert set(named) == {f"SCHEDLOG_NATS_{name}" for name in ("CREDS", "CA", "CERT", "KEY")}
+
+
+def test_options_that_no_other_test_runs_are_the_command_lines_own():
+    values = {"bridge": {"yunikorn": "http://127.0.0.1:9080"}, "projections": ["mine:View"]}
+    (container,) = pod_templates(render(values))["bridge"]["spec"]["containers"]
+    assert {"--yunikorn=http://127.0.0.1:9080", "--projection=mine:View"} < set(container["args"])
+    assert schedlog(*container["args"], "--help").returncode == 0
+
+
+def test_only_the_bridge_may_connect_beyond_nats_and_dns(default):
+    policies = {name: policy["spec"] for name, policy in by_name(default, "NetworkPolicy").items()}
+    assert set(policies) == {*COMPONENTS, "nats"}
+    assert [name for name, policy in policies.items() if {} in policy.get("egress", ())] == ["bridge"]
+    ((peer,),) = [rule["from"] for rule in policies["nats"]["ingress"]]
+    for name, template in pod_templates(default).items():
+        for selector in (policies[name]["podSelector"], peer["podSelector"]):
+            assert selector["matchLabels"].items() <= template["metadata"]["labels"].items()
+
+
+def test_a_narrowed_policy_has_no_rule_that_admits_everybody():
+    api = {"to": [{"ipBlock": {"cidr": "192.0.2.1/32"}}]}
+    values = external() | {"networkPolicy": {"serverFrom": [], "metricsFrom": [], "egress": [api]}}
+    policies = [policy["spec"] for policy in by_name(render(values), "NetworkPolicy").values()]
+    assert [(policy.get("ingress"), policy["egress"][1:]) for policy in policies] == [(None, [api])] * 4
+
+
+def test_the_service_monitor_reaches_every_component(default):
+    assert not by_name(default, "ServiceMonitor")
+    manifests = render(MONITORED)
+    (monitor,) = by_name(manifests, "ServiceMonitor").values()
+    assert monitor["metadata"]["labels"]["release"] == "prometheus"
+    endpoints = {endpoint["port"]: endpoint for endpoint in monitor["spec"]["endpoints"]}
+    for name in COMPONENTS:
+        service = by_name(manifests, "Service")[name]
+        assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
+        endpoint = endpoints[service["spec"]["ports"][0]["name"]]
+        assert endpoint["honorLabels"]
+        if name == "server":
+            assert endpoint["authorization"] == {"credentials": {"name": "schedlog", "key": "token"}}
+        else:
+            assert endpoint["relabelings"][0]["replacement"] == "007"
+
+
+def test_a_long_release_name_gives_valid_and_distinct_names():
+    names = list(by_name(render(release="a" * 53), "Service"))
+    assert len(names) == 5
+    assert max(map(len, names)) <= 52
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"bridge": {"extraKinds": [{"kind": "Secret", "resource": "secrets"}]}}, "never recorded"),
+        ({"bridge": {"extraKinds": [{"kind": "Namespace", "resource": "configmaps"}]}}, "never recorded"),
+        ({"bridge": {"extraKinds": [{"kind": "Namespace", "resource": "*"}]}}, "resource"),
+        ({"bridge": {"extraKinds": [{"kind": "v1/Service", "resource": "services"}]}}, "without a group"),
+        ({"bridge": {"withoutKinds": ["events"]}}, "none of Pod, Node"),
+        ({"bridge": {"namespace": ["ml"]}}, "namespace"),
+        ({"archiver": {"keep": "90 days"}}, "keep"),
+        ({"nats": {"storage": {"size": "20G"}}}, "size"),
+        (external("nats://user:password@nats:4222"), "url"),
+        (external("", caSecret="ca"), "need a url"),
+        (external(userSecret="a", credsSecret="b"), "not both"),
+    ],
+)
+def test_wrong_values_are_refused(values, complaint):
+    result = helm("template", values=values)
+    assert result.returncode != 0
+    assert complaint in result.stderr
