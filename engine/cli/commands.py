@@ -76,6 +76,13 @@ _TARGET_OPTIONS = {
     "nats_key": _login(Path, "--nats-key", "The client certificate's key.", "FILE"),
 }
 
+_PANELS = {
+    "Ask": "demo why history usage check get diff",
+    "Record and serve": "run bridge import project watch serve",
+    "Look after the log": "status records verify replay export archive",
+}
+_PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names.split()}
+
 Command = Callable[..., Coroutine[Any, Any, None]]
 
 
@@ -98,7 +105,8 @@ def command(name: str, without: tuple[str, ...] = ()) -> Callable[[Command], Com
         parameters = [*list(inspect.signature(function).parameters.values())[1:], *shared]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(name, help=function.__doc__)(run)
+        app.command(name, help=function.__doc__, rich_help_panel=_PANEL_OF[name])(run)
+        app.registered_commands.sort(key=lambda registered: list(_PANEL_OF).index(registered.name or ""))
         return function
 
     return register
