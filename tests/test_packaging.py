@@ -3,6 +3,7 @@
 import compileall
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
@@ -48,6 +49,8 @@ def assert_demo_runs(requirement, source):
     )
     for scheduler in ("volcano", "kueue", "yunikorn"):
         assert scheduler in shown.lower()
+    assert "http://127.0.0.1:8470/" in shown.splitlines()[-2]
+    assert f"{elsewhere}/env/bin/schedlog serve" in shown.splitlines()[-1]
     assert list((elsewhere / "data").rglob("*.blk")), "the demo stored nothing"
 
 
@@ -60,6 +63,8 @@ def test_a_wheel_holds_one_clean_package_and_runs_the_demo(source, tmp_path):
     assert {tuple(name.split("/")[:2]) for name in names} == {("schedlog", layer) for layer in LAYERS}
     assert [name for name in names if "__pycache__" in name or "/." in name] == []
     assert {f"schedlog/{layer}/py.typed" for layer in LAYERS} <= set(names)
+    page = {f"schedlog/engine/web/{path.name}" for path in (source / "engine/web").iterdir()}
+    assert "schedlog/engine/web/index.html" in page <= set(names)
     assert_demo_runs(wheel, source)
 
 
@@ -96,3 +101,22 @@ def test_the_layer_check_fails_on_a_violation(source, file, line, complaint):
     (source / file).write_text(line)
     report = run(BIN / "lint-imports", cwd=source, env={"PYTHONPATH": "tests/namespace"}, status=1)
     assert complaint in " ".join(report.split())
+
+
+def test_make_demo_asks_whether_to_serve_only_on_a_terminal(tmp_path):
+    command = ("make", "--assume-old=install", "demo")
+    env = {"SCHEDLOG_DATA_DIR": tmp_path, "SCHEDLOG_LISTEN": "127.0.0.1:0"}
+    assert "[y/N]" not in run(*command, cwd=ROOT, env=env)
+    keyboard, terminal = os.openpty()
+    ends = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
+    make = subprocess.Popen(command, cwd=ROOT, env=clean_env(env), start_new_session=True, **ends)
+    os.close(terminal)
+    with make, open(keyboard, "r+b", buffering=0) as screen:
+        try:
+            for awaited, typed in ((b"[y/N]", b"y\n"), (b"serving HTTP", b"")):
+                shown = b""
+                while awaited not in shown:
+                    shown += screen.read(4096) or pytest.fail(shown.decode())
+                screen.write(typed)
+        finally:
+            os.killpg(make.pid, signal.SIGINT)

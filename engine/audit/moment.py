@@ -70,7 +70,9 @@ async def glance(log: Log, view: str | None, at: When = None) -> Glance:
 
 
 def _brief(item: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in item.items() if _names(value) <= MOST_NAMES}
+    sizes = {name: size for name, value in item.items() if (size := _names(value)) > MOST_NAMES}
+    kept = {name: value for name, value in item.items() if name not in sizes}
+    return kept | {"sizes": sizes} if sizes else kept
 
 
 def _names(value: object) -> int:

@@ -34,6 +34,13 @@ from .why.surroundings import family, queue_limit
 
 # The views that hold quotas, each with a view whose units they limit.
 _QUOTA_VIEWS = {"queues": JOBS, "clusterqueues": WORKLOADS}
+# All that is drawn of these views' items comes from objects of one kind, so their changes need not be worked out.
+_VIEW_OF_KIND = {
+    kinds.JOB: JOBS,
+    kinds.PODGROUP: PODGROUPS,
+    kinds.QUEUE: "queues",
+    kinds.CLUSTER_QUEUE: "clusterqueues",
+}
 _SCHEDULERS = {family(JOBS): "Volcano", family(WORKLOADS): "Kueue", family(APPS): "YuniKorn"}
 # The pods of one victim are evicted one by one. Within this many milliseconds they make one mark.
 _ONE_MARK = 2000
@@ -110,11 +117,14 @@ class Charter(Auditor):
             self.bound(stint)
         self._stints += [s.claim for s in self._ledger.units.standings.values() if s.claim]
         for view in self.views:
-            for key in sorted(fold.projections[view].keys()):
-                if view in _QUOTA_VIEWS:
-                    self._read_quota(view, key)
-                else:
-                    self._read_state(f"{view}/{key}")
+            self._view(view).reporting = view not in _VIEW_OF_KIND.values()
+            for key in sorted(self._view(view).keys()):
+                self._read(view, key)
+
+    def _view(self, name: str) -> View:
+        view = self._fold.projections[name]
+        assert isinstance(view, View)
+        return view
 
     def bound(self, stint: Stint) -> None:
         self._stints.append(stint)
@@ -145,14 +155,13 @@ class Charter(Auditor):
     def see(self, record: Record[Any], changes: list[tuple[str, Change]]) -> None:
         if record.kind == kinds.LOCAL_QUEUE:
             self._touched.update({unit: None for unit, stay in self._open.items() if not stay.queue})
-        if not (changes or self._touched or self._struck):
+        own = _VIEW_OF_KIND.get(record.source)
+        if not (own or changes or self._touched or self._struck):
             return
         self._seq, self._now = record.seq, millis(record.time)
-        for view, change in changes:
-            if view not in _QUOTA_VIEWS:
-                self._touched[f"{view}/{change.key}"] = None
-            elif record.kind in (kinds.QUEUE, kinds.CLUSTER_QUEUE):
-                self._read_quota(view, change.key)
+        if own:
+            self._read(own, record.key)
+        self._touched.update({f"{view}/{change.key}": None for view, change in changes if view in LANE_VIEWS})
         for unit in self._touched:
             self._read_state(unit)
         for unit, what in self._struck:
@@ -161,13 +170,14 @@ class Charter(Auditor):
                 marks.append(Mark(self._now, record.seq, what))
         self._touched, self._struck = {}, []
 
-    def _read_quota(self, view: str, name: str) -> None:
-        unit = _QUOTA_VIEWS[view]
-        self._quotas[family(unit), name].append((self._now, dict(queue_limit(self._fold, unit, name))))
+    def _read(self, view: str, key: str) -> None:
+        if unit := _QUOTA_VIEWS.get(view):
+            self._quotas[family(unit), key].append((self._now, dict(queue_limit(self._fold, unit, key))))
+        else:
+            self._read_state(f"{view}/{key}")
 
     def _read_state(self, unit: Unit) -> None:
-        view = self._fold.projections[view_of(unit)]
-        assert isinstance(view, View)
+        view = self._view(view_of(unit))
         item, stay = view.summary(key_of(unit)), self._open.get(unit)
         if item is None or (view.name == PODGROUPS and item["job"]):
             if stay:
