@@ -2,6 +2,7 @@
 
 import { clamp, clock, day } from "./format.js";
 import { Pen } from "./pen.js";
+import { state } from "./state.js";
 import { visible } from "./viewport.js";
 
 const DAY = 86400e3;
@@ -16,7 +17,7 @@ const TICK_SPACE = 84;
 /** `left` is the width of the names, where the plot begins. */
 export function scaleFor(width) {
   const [from, to] = visible();
-  const left = Math.round(clamp(width * 0.25, 130, 280));
+  const left = Math.round(clamp(width * 0.25, 165, 280));
   const perPixel = (to - from) / Math.max(1, width - left);
   const step = STEPS.find((each) => each >= TICK_SPACE * perPixel) ?? 365 * DAY * Math.ceil((TICK_SPACE * perPixel) / (365 * DAY));
   const ticks = [];
@@ -36,7 +37,7 @@ function label(time, step) {
 /** Labels that would lie under the cursor's own, between the two `covered` positions, are left out. */
 export function paintAxis(canvas, scale, covered) {
   const pen = new Pen(canvas);
-  pen.text(`${day(scale.from)} UTC`, "muted", 12, 14, "11px");
+  pen.text(`${day(Math.max(scale.from, state.timeline.firstTime))} UTC`, "muted", 12, 14, "11px");
   for (const time of scale.ticks) {
     const [x, text] = [scale.x(time), label(time, scale.step)];
     const end = x + 5 + pen.measure(text, "11px");

@@ -32,7 +32,8 @@ function renderPods({ tasks }) {
 
 /** A part of the panel. Its name is both its element's id and its route. */
 function section(name, render, parameters = () => ({})) {
-  const node = byId(name);
+  const [node, shortcut] = [name, `to-${name}`].map(byId);
+  shortcut.addEventListener("click", () => node.scrollIntoView());
   let shown = null;
   const answers = loader(
     (signal) => !node.hidden && get(inCluster(name, state.select), parameters(), signal),
@@ -47,7 +48,7 @@ function section(name, render, parameters = () => ({})) {
     },
   );
   const reset = (wanted) => {
-    node.hidden = !wanted;
+    node.hidden = shortcut.hidden = !wanted;
     shown = null;
     fill(node, wanted && [el("h3", {}, name), el("p", { class: "muted" }, "Reading the log…")]);
     answers.restart();
@@ -70,6 +71,7 @@ function open() {
   panel.hidden = !item;
   byId("detail-title").textContent = item?.key ?? "";
   byId("detail-kind").textContent = view ? `${view.scheduler} ${view.noun}` : item?.view ?? "";
+  byId("detail-body").scrollTop = 0;
   update({ why: null });
   why.reset(view?.waits);
   history.reset(item);

@@ -4,12 +4,13 @@ import { get, inCluster, loader } from "./api.js";
 import { byId, el, failure, fill, say, table, uncertain } from "./dom.js";
 import { logTime, parseTime, plural, stamp } from "./format.js";
 import { link, recordLinks } from "./links.js";
-import { cursorTime, navigate, state, watch } from "./state.js";
+import { navigate, state, watch } from "./state.js";
 import { FINDINGS, showCounts } from "./tabs.js";
 import { cursorTo } from "./viewport.js";
 import { VIEWS } from "./views.js";
 
 const MOST = 500;
+const SHORT_LOG = 100000; // A longer log is only checked once the tab is opened.
 const [list, status] = ["findings-list", "findings-status"].map(byId);
 
 let judgedAt = null; // Null for the log's end.
@@ -57,13 +58,14 @@ function check() {
 
 byId("grace").addEventListener("change", check);
 byId("check-cursor").addEventListener("click", () => {
-  judgedAt = state.at && cursorTime();
+  judgedAt = state.at;
   check();
 });
 
 watch(["timeline", "tab"], () => {
   if (!state.timeline || state.live) judgedAt = null;
   if (!state.timeline) fill(list);
-  if (!state.timeline || !judged) check();
-  else if (state.live && state.tab === FINDINGS) checks.refresh();
+  const open = state.tab === FINDINGS;
+  if (!state.timeline || (!judged && (open || state.timeline.seq < SHORT_LOG))) check();
+  else if (state.live && open) checks.refresh();
 });

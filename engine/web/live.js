@@ -12,11 +12,12 @@ const SILENCE = 35000; // The server writes about every 10 seconds, so a stream 
 let following = null;
 let due = null;
 
+/** A log that is slow to fold is asked less often, so that one page cannot keep the server busy. */
 function refreshSoon() {
   due ??= setTimeout(() => {
     due = null;
     if (state.live && !document.hidden) refresh();
-  }, REFRESH_EVERY);
+  }, Math.max(REFRESH_EVERY, 3 * (state.timeline?.took ?? 0)));
 }
 
 /**

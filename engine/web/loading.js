@@ -3,7 +3,7 @@
 import { get, inCluster, loader } from "./api.js";
 import { banner, byId, el, fill, options } from "./dom.js";
 import { logTime, parseTime } from "./format.js";
-import { isThinned } from "./series.js";
+import { thinnedIn } from "./series.js";
 import { navigate, state, update, watch } from "./state.js";
 import { cursorTo, toEnd } from "./viewport.js";
 
@@ -33,7 +33,7 @@ function awaitRecords(title) {
   timer = setTimeout(start, LOOK_AGAIN);
 }
 
-/** The last preemption, or else the time when the most were waiting. */
+/** The last preemption, or else the time when the longest queue was longest. */
 function tellingMoment({ lanes, queues }) {
   const preemptions = lanes.flatMap((lane) => lane.marks).filter((mark) => mark.what === "preemption");
   if (preemptions.length) return preemptions.reduce((latest, mark) => Math.max(latest, mark.t), 0);
@@ -55,22 +55,25 @@ async function load(signal) {
     bounds.since = logTime(Math.max(wanted[0], first));
     if (wanted[1] < last && !state.live) bounds.until = logTime(wanted[1]);
   }
-  return { wanted, stray: range && !inLog, answer: await get(inCluster("timeline"), bounds, signal) };
+  const began = performance.now();
+  const answer = await get(inCluster("timeline"), bounds, signal);
+  return { answer, wanted, stray: range && !inLog, took: performance.now() - began };
 }
 
-function show({ wanted, stray, answer }) {
+function show({ answer, wanted, stray, took }) {
   byId("plot").ariaBusy = "false";
   if (!answer.last) return awaitRecords(`The log of ${answer.cluster} is empty`);
   asked = wanted;
   const before = state.timeline;
-  const timeline = { ...answer, firstTime: parseTime(answer.first), lastTime: parseTime(answer.last) };
+  const [firstTime, lastTime] = [answer.first, answer.last].map(parseTime);
+  const timeline = { ...answer, firstTime, lastTime, took, thinned: thinnedIn(answer) };
   const atEnd = !before || (state.range && state.range[1] >= before.lastTime);
   banner(byId("timeline-banner"), answer.truncated ? "This window has more jobs than can be shown. Zoom in to see all of a shorter one." : "");
   update(stray ? { timeline, range: null } : { timeline });
   if (state.live) {
     if (atEnd) update(toEnd());
-  } else if (opening) update({ at: tellingMoment(answer) });
-  else if (!before && !state.range && state.at >= timeline.firstTime) update(cursorTo(state.at));
+  } else if (state.at === null) update({ at: (opening && tellingMoment(answer)) || lastTime });
+  else if (!before && !state.range && state.at >= firstTime) update(cursorTo(state.at));
   opening = false;
 }
 
@@ -82,7 +85,7 @@ function needsAnother() {
   if (!range) return asked !== null;
   const [from, to] = [Math.max(range[0], timeline.firstTime), Math.min(range[1], timeline.lastTime)];
   const [start, end] = asked ?? [timeline.start, timeline.end];
-  const coarse = end - start > FINER_AT * (range[1] - range[0]) && timeline.queues.some(isThinned);
+  const coarse = end - start > FINER_AT * (range[1] - range[0]) && timeline.thinned.size > 0;
   return from < start || to > end || coarse;
 }
 

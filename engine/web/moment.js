@@ -2,10 +2,10 @@
 
 import { get, inCluster, loader } from "./api.js";
 import { banner, byId, el, failure, fill, table } from "./dom.js";
-import { logTime, number, parseTime, stamp } from "./format.js";
+import { logTime, number } from "./format.js";
 import { itemLink, recordLink } from "./links.js";
 import { matchesSearch } from "./rows.js";
-import { cursorTime, state, watch } from "./state.js";
+import { state, watch } from "./state.js";
 import { currentTab, FINDINGS, showCounts } from "./tabs.js";
 import { VIEWS } from "./views.js";
 
@@ -22,7 +22,7 @@ function row(view, item) {
 
 function render() {
   if (!moment) return;
-  const { view, items, counts, seq, time, complete, notes } = moment;
+  const { view, items, counts, seq, complete, notes } = moment;
   const { noun, columns, wide = [] } = VIEWS.get(view);
   const shown = items.filter(({ key }) => matchesSearch(key));
   const headings = Object.keys(columns).map((name) => el("th", { class: wide.includes(name) ? "wide" : null }, name));
@@ -33,7 +33,7 @@ function render() {
     counts[view] > items.length &&
       el("p", { class: "empty" }, `Only the first ${number(items.length)} of ${number(counts[view])} are listed and searched. For all: schedlog get ${view} --at ${seq} --cluster ${state.cluster}`),
   );
-  fill(byId("moment-status"), time && `${stamp(parseTime(time))} · `, seq ? recordLink(seq, `record ${seq}`) : "before the first record");
+  fill(byId("moment-status"), seq ? ["as of ", recordLink(seq, `record ${seq}`)] : "before the first record");
   banner(byId("moment-banner"), complete ? "" : `Incomplete: ${notes.join(" ")}`);
   showCounts(counts);
 }
@@ -48,7 +48,7 @@ function clear(content) {
 const moments = loader(
   (signal) => {
     const view = currentTab() === FINDINGS ? "queues" : currentTab();
-    return state.timeline && get(inCluster("moment"), { view, at: state.at && logTime(cursorTime()) }, signal);
+    return state.timeline && get(inCluster("moment"), { view, at: state.at && logTime(state.at) }, signal);
   },
   (answer) => {
     moment = answer;

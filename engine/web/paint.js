@@ -10,11 +10,12 @@ const AT_REST = new Set(["done", "failed", "idle"]); // These last until deletio
 const BAR = 15;
 const SMALL = "10.5px";
 
-function paintSegment(pen, scale, { start, end, state: name, tone }, y) {
+function paintSegment(pen, scale, { start, end, state: name, tone }, y, marks) {
   const x = Math.max(scale.x(start), scale.left - 3);
   const width = Math.max(scale.x(end) - x, 2);
   const middle = y + BAR / 2 + 0.5;
-  const fits = (text) => width > 24 && pen.measure(text, SMALL) + 14 < width;
+  const room = Math.min(width, ...marks.filter((mark) => mark > x + 3).map((mark) => mark - x - 2));
+  const fits = (text) => room > 24 && pen.measure(text, SMALL) + 14 < room;
   if (AT_REST.has(tone)) {
     pen.box(tone, x, y + 2, Math.min(3, width), BAR - 4);
     const used = fits(name) ? pen.text(name, tone === "failed" ? tone : "muted", x + 8, middle, SMALL) + 13 : 0;
@@ -35,8 +36,9 @@ function paintMark(pen, x, y, what) {
 }
 
 function paintLane(pen, scale, { id, lane }, y) {
+  const marks = lane.marks.map(({ t }) => scale.x(t));
   for (const segment of lane.segments) {
-    if (segment.end >= scale.from && segment.start <= scale.to) paintSegment(pen, scale, segment, y + 3);
+    if (segment.end >= scale.from && segment.start <= scale.to) paintSegment(pen, scale, segment, y + 3, marks);
   }
   // A job runs on while the replacements of its evicted pods wait, so no segment shows that wait.
   for (const wait of id === state.select ? state.why?.waits.filter(({ partial }) => partial) ?? [] : []) {
@@ -106,8 +108,9 @@ function paintQueue(pen, scale, row, resource, y) {
   pen.box("line", 0, y - 1, pen.width, 1);
   pen.box("grid", 0, y + QUEUE_HEIGHT - 1, pen.width, 1);
   pen.shape(new Path2D(row.folded ? `M13 ${y + 10}l4 4l-4 4` : `M11 ${y + 12}l4 4l4 -4`), { stroke: "muted", width: 1.5 });
-  const width = pen.text(row.name || "No queue", "ink", 26, y + 14, "600 12.5px", scale.left - 70);
-  pen.text(number(row.count), "muted", 33 + width, y + 14.5, "11px");
+  const count = number(row.count);
+  const width = pen.text(row.name || "No queue", "ink", 26, y + 14, "600 12.5px", scale.left - 38 - pen.measure(count, "11px"));
+  pen.text(count, "muted", 33 + width, y + 14.5, "11px");
   pen.text(reading(row.queue, resource, cursorTime()), "muted", 26, y + 31, "11px", scale.left - 32);
   if (row.queue) pen.clipped(scale.left, y, pen.width, QUEUE_HEIGHT, () => paintChart(pen, scale, row.queue, resource, y));
 }
@@ -131,6 +134,17 @@ function paintGaps(pen, scale) {
     for (const x of [left, right - 1]) pen.box("muted", x, 0, 1, pen.height);
   }
   pen.context.globalAlpha = 1;
+}
+
+/** The log outside the loaded window must not look like a time when nothing ran. */
+function paintUnloaded(pen, scale) {
+  const { firstTime, start, end, lastTime } = state.timeline;
+  for (const [from, to] of [[firstTime, start], [end, lastTime]]) {
+    const left = Math.max(scale.x(from), scale.left);
+    const width = scale.x(to) - left;
+    if (width > 0) pen.box("grid", left, 0, width, pen.height);
+    if (width > 80) pen.text("Not loaded", "muted", left + width / 2 - 30, pen.height / 2);
+  }
 }
 
 /** What other jobs were to the selected one. */
@@ -160,6 +174,7 @@ export function paintRows(canvas, scale, { rows, resource }, scroll, hovered, ri
   const place = (row) => (row === top.row ? top.y : row.top - scroll);
   const headers = top ? new Set([top.row, ...inSight.filter((row) => !row.lane)]) : [];
   for (const row of headers) paintQueue(pen, scale, row, resource, place(row));
+  paintUnloaded(pen, scale);
   paintGaps(pen, scale);
   pen.box("line", scale.left - 1, 0, 1, pen.height);
   const focused = [...lanes, ...headers].find((row) => row.id === ringed);

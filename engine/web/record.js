@@ -18,7 +18,8 @@ function changeRow(change) {
 function show({ record, previous, changes }) {
   const time = parseTime(record.time);
   const { namespace, name } = record.object?.metadata ?? {};
-  const subject = [record.type, record.kind, [namespace, name].filter(Boolean).join("/")].filter(Boolean).join(" ");
+  const subject = [record.type, record.kind, record.app, [namespace, name].filter(Boolean).join("/")].filter(Boolean).join(" ");
+  const message = record.object?.message ?? record.message ?? record.reason;
   fill(
     body,
     el(
@@ -27,7 +28,7 @@ function show({ record, previous, changes }) {
       el("p", {}, el("strong", {}, subject), " ", el("span", { class: "muted" }, `${stamp(time, 6)} UTC`)),
       link("Move the cursor here", () => ({ ...cursorTo(time), record: "" })),
     ),
-    typeof record.object?.message === "string" && el("p", { class: "card" }, record.object.message),
+    typeof message === "string" && message && el("p", { class: "card" }, message),
     el("p", { class: "muted" }, previous
       ? [changes.length ? "What changed since " : "Nothing changed since ", recordLink(previous.seq, `record ${previous.seq}`), "."]
       : "No earlier record of this object was found."),

@@ -12,7 +12,8 @@ export const matchesSearch = (key) => state.search.toLowerCase().split(/\s+/).ev
 const wasEver = (lane, wanted) =>
   lane.segments.some(({ tone }) => tone === wanted) || lane.marks.some(({ what }) => what === wanted);
 
-function grouped() {
+/** Queues that use the charted resource come first, and those without jobs last. */
+function grouped(resource) {
   const { lanes, queues } = state.timeline;
   const groups = new Map(queues.map((queue) => [queue.name, { queue, lanes: [] }]));
   for (const lane of lanes) {
@@ -21,13 +22,16 @@ function grouped() {
     if (!groups.has(name)) groups.set(name, { queue: null, lanes: [] });
     groups.get(name).lanes.push(lane);
   }
-  const wanted = ([name, group]) => (state.queue ? name === state.queue : true) && (group.lanes.length || !(state.search || state.state));
-  const rank = ([name, group]) => (group.lanes.length ? Number(!name) : 2);
+  const wanted = ([name, group]) => (!state.queue || name === state.queue) && (group.lanes.length || !(state.search || state.state));
+  const uses = (queue) => queue?.resources[resource]?.used.some(([, value]) => value);
+  const rank = ([name, group]) => (!group.lanes.length ? 3 : !name ? 2 : uses(group.queue) ? 0 : 1);
   return [...groups].filter(wanted).sort((a, b) => rank(a) - rank(b) || a[0].localeCompare(b[0]));
 }
 
 /** Each row has an `id`, a `top` and a `height`, and either a `lane` and its `header`, or a queue's `name`. */
 export function layOut() {
+  const known = state.timeline ? resources() : [];
+  const resource = known.includes(state.resource) ? state.resource : known[0];
   const rows = [];
   let [height, shown] = [0, 0];
   const add = (row) => {
@@ -36,7 +40,7 @@ export function layOut() {
     return row;
   };
   const began = (lane) => lane.segments[0]?.start ?? 0;
-  for (const [name, { queue, lanes }] of state.timeline ? grouped() : []) {
+  for (const [name, { queue, lanes }] of state.timeline ? grouped(resource) : []) {
     const folded = state.folded.has(name);
     const header = add({ id: `queue:${name}`, name, queue, count: lanes.length, folded, height: QUEUE_HEIGHT });
     shown += lanes.length;
@@ -45,8 +49,7 @@ export function layOut() {
     }
     header.bottom = height;
   }
-  const known = state.timeline ? resources() : [];
-  return { rows, height, shown, resource: known.includes(state.resource) ? state.resource : known[0] };
+  return { rows, height, shown, resource };
 }
 
 export const indexAt = (rows, y) => Math.max(0, lastAtOrBefore(rows, y, ({ top }) => top));

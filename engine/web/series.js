@@ -3,7 +3,8 @@
 import { amount, isGpu, quantity } from "./format.js";
 import { state } from "./state.js";
 
-const THINNED_FROM = 300;
+const SLICES = 300; // The server thins a crowded series to two points in each of this many slices.
+const FEW_POINTS = 30;
 
 /** The index of the last entry whose `start` is at or before a value; -1 if there is none. */
 export function lastAtOrBefore(entries, value, start) {
@@ -25,8 +26,13 @@ export function segmentAt({ segments }, time) {
 
 export const isLoaded = (time) => time >= state.timeline.start && time <= state.timeline.end;
 
-export const isThinned = ({ waiting, resources }) =>
-  [waiting, ...Object.values(resources).map(({ used }) => used)].some((points) => points.length >= THINNED_FROM);
+/** The series that look thinned: long ones with no three points in one slice. */
+export function thinnedIn({ queues, start, end }) {
+  const slice = ([time]) => Math.floor(((time - start) * SLICES) / (end - start));
+  const crowded = (points) => points.some((point, index) => index > 2 && slice(point) === slice(points[index - 2]));
+  const all = queues.flatMap((queue) => [queue.waiting, ...Object.values(queue.resources).map(({ used }) => used)]);
+  return new Set(all.filter((points) => points.length > FEW_POINTS && !crowded(points)));
+}
 
 export function resources() {
   const names = new Set(state.timeline.queues.flatMap((queue) => Object.keys(queue.resources)));
@@ -39,5 +45,6 @@ export function reading(queue, resource, time) {
   const { used = [], quota = [] } = queue.resources[resource] ?? {};
   const [use, limit] = [valueAt(used, time) ?? 0, valueAt(quota, time)];
   const held = resource && (limit === null ? quantity(resource, use) : `${amount(resource, use)} / ${quantity(resource, limit)}`);
-  return `${isThinned(queue) ? "≈ " : ""}${held ? `${held} · ` : ""}${valueAt(queue.waiting, time) ?? 0} waiting`;
+  const about = (points) => (state.timeline.thinned.has(points) ? "≈" : "");
+  return `${held ? `${about(used)}${held} · ` : ""}${about(queue.waiting)}${valueAt(queue.waiting, time) ?? 0} waiting`;
 }

@@ -61,5 +61,6 @@ watch(["timeline"], () => {
 watch(["tab"], () => {
   byId("tabpanel").scrollTop = 0;
   show();
+  tabs.get(currentTab()).scrollIntoView({ block: "nearest", inline: "nearest" });
 });
 show();

@@ -56,9 +56,19 @@ function sizeExtent() {
   redraw();
 }
 
-function rebuild() {
+/** Lanes come and go as windows load, so the rows in sight are held in place. */
+function relayOut(changed) {
+  const [before, scroll] = [layout.rows, lanes.scrollTop];
   layout = layOut();
   sizeExtent();
+  if (!scroll || !changed.includes("timeline")) return;
+  const tops = new Map(layout.rows.map(({ id, top }) => [id, top]));
+  const anchor = before.slice(indexAt(before, scroll)).find(({ id }) => tops.has(id));
+  if (anchor) lanes.scrollTop = tops.get(anchor.id) - (anchor.top - scroll);
+}
+
+function rebuild(changed) {
+  relayOut(changed);
   const all = state.timeline?.lanes.length;
   say(byId("lane-count"), all ? `${layout.shown < all ? `${number(layout.shown)} of ` : ""}${plural(all, "job")}` : "");
   if (!state.timeline) return say(byId("lane-status"), "");
@@ -95,20 +105,31 @@ export function activate(row, change = {}) {
   update({ folded });
 }
 
+function centre(row) {
+  const offset = row.top - lanes.scrollTop;
+  if (offset < QUEUE_HEIGHT || offset + row.height > lanes.clientHeight) lanes.scrollTop = row.top - lanes.clientHeight / 2;
+}
+
 function revealSelection() {
   const lane = state.timeline?.lanes.find((each) => laneId(each) === state.select);
   if (!lane || state.focus === state.select) return;
   update({ folded: new Set([...state.folded].filter((name) => name !== (lane.queue ?? ""))) });
   const row = layout.rows.find(({ id }) => id === state.select);
   if (!row) return;
-  const offset = row.top - lanes.scrollTop;
-  if (offset < QUEUE_HEIGHT || offset + row.height > lanes.clientHeight) lanes.scrollTop = row.top - lanes.clientHeight / 2;
+  centre(row);
   focusRow(row);
+}
+
+/** With nothing selected, a cursor that stands on a mark brings that mark's lane into sight. */
+function revealMark() {
+  const row = !state.select && layout.rows.find(({ lane }) => lane?.marks.some(({ t }) => t === state.at));
+  if (row) centre(row);
 }
 
 watch(["timeline", "search", "queue", "state", "resource", "folded"], rebuild);
 watch(["search", "queue", "state"], () => (lanes.scrollTop = 0));
 watch(["select", "timeline"], (changed) => (changed.includes("select") || !state.focus) && revealSelection());
+watch(["at"], revealMark);
 watch(["at", "range", "select", "focus", "why", "theme"], redraw);
 for (const name of ["scroll", "focus", "blur", "keydown"]) lanes.addEventListener(name, redraw);
 new ResizeObserver(sizeExtent).observe(lanes);

@@ -4,15 +4,15 @@ import { el } from "./dom.js";
 import { amount, clamp, isGpu, parseQuantity } from "./format.js";
 
 const TONES = {
-  waiting: "pending inqueue inadmissible reserved gated new accepted resuming",
-  running: "running admitted starting",
-  stopping: "restarting aborting completing terminating evicting failing",
-  done: "completed succeeded finished",
-  failed: "failed rejected terminated",
+  waiting: "pending,inqueue,inadmissible,reserved,new,accepted,resuming,incomplete,inconsistent,complete,awaiting replacement",
+  running: "running,admitted,starting",
+  stopping: "restarting,aborting,completing,terminating,evicting,failing",
+  done: "completed,succeeded,finished",
+  failed: "failed,rejected,terminated",
 };
 
 export const toneOf = (name) =>
-  Object.keys(TONES).find((tone) => TONES[tone].split(" ").includes(name.toLowerCase())) ?? "idle";
+  Object.keys(TONES).find((tone) => TONES[tone].split(",").includes(name.toLowerCase())) ?? "idle";
 
 export const badge = (name, tone = name && toneOf(name)) => name && el("span", { class: `state ${tone}` }, name);
 
@@ -46,7 +46,7 @@ const queueUse = (resource) => (item) => {
   return meter(resource, uses.map(([, use]) => [use.used, use.quota]));
 };
 
-const size = (field) => (item) => item.sizes?.[field] ?? item[field]?.length;
+const size = (field) => (item) => item[field]?.length ?? "over 50"; // A moment leaves out longer lists.
 const status = (field) => (item) => badge(item[field]);
 
 const KUEUE_QUEUE = {
