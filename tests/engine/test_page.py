@@ -125,7 +125,7 @@ def test_a_click_on_a_lane_tells_why_and_its_evidence_opens_as_a_diff(page):
 
 def test_a_finding_jumps_to_its_moment_and_the_url_brings_all_of_it_back(page, browser, site):
     findings = answer("check", "--grace", "0s", "-f", VOLCANO, status=1)["findings"]
-    finding = next(each for each in findings if each["view"] == "jobs")
+    finding = findings[0]
     visit(page, "cluster=volcano-a")
     page.get_by_role("tab", name="Findings").click()
     page.select_option("#grace", "0s")
@@ -137,7 +137,8 @@ def test_a_finding_jumps_to_its_moment_and_the_url_brings_all_of_it_back(page, b
         colleague.goto(page.url)
         expect(colleague.locator("#cluster")).to_have_value("volcano-a")
         expect(colleague.locator("#time")).to_have_value(page.input_value("#time"))
-        expect(colleague.locator("#why-summary")).to_contain_text(finding["key"])
+        expect(colleague.locator("#detail-title")).to_have_text(finding["key"])
+        expect(colleague.locator("#history li").first).to_be_visible()
     page.go_back()
     expect(page.locator("#detail")).to_be_hidden()
 
