@@ -1,7 +1,7 @@
 // A row at a time, in words: for the tooltip and for the line that screen readers hear.
 
 import { clock, duration, plural } from "./format.js";
-import { isLoaded, reading, segmentAt } from "./series.js";
+import { isCut, isLoaded, reading, segmentAt } from "./series.js";
 import { state } from "./state.js";
 
 export function describe(row, resource, time) {
@@ -10,10 +10,8 @@ export function describe(row, resource, time) {
     return [name, reading(row.queue, resource, time), plural(row.count, "job") + (row.folded ? ", folded" : "")].filter(Boolean);
   }
   const segment = segmentAt(row.lane, time);
-  if (!segment) return [row.lane.key, isLoaded(time) ? `Not there at ${clock(time)}` : "The cursor is outside this stretch"];
-  const { start, end, firstTime } = state.timeline;
-  const cut = (segment.start <= start && start > firstTime) || segment.end >= end;
-  const length = `${cut ? "at least " : ""}${duration((segment.end - segment.start) / 1000)}`;
+  if (!segment) return [row.lane.key, isLoaded(time) ? `Not seen at ${clock(time)}` : "The cursor is outside this stretch"];
+  const length = `${isCut(segment) ? "at least " : ""}${duration((segment.end - segment.start) / 1000)}`;
   return [row.lane.key, `${segment.state} for ${length}`, `${clock(segment.start)} to ${clock(segment.end)}`];
 }
 

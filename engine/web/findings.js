@@ -37,7 +37,7 @@ function show({ findings, time, notes }) {
     uncertain(notes),
     findings.length
       ? table(["Since", "Rule", "Item", "What is wrong"], findings.slice(-MOST).map(row))
-      : el("p", { class: "empty" }, "Nothing is wrong: no drift, nothing stuck, no orphans and no gaps."),
+      : el("p", { class: "empty" }, "No rule found anything wrong."),
   );
 }
 

@@ -8,21 +8,21 @@ import { badge, toneOf } from "./views.js";
 const LAST_STEPS = 200;
 const MAJOR = new Map([["restart", "stopping"], ["eviction", "stopping"], ["pod-failed", "failed"], ["deleted", "done"]]);
 
-function step({ seq, time, what, message, reason, count, about }, transitions) {
+function step({ seq, time, what, message, reason, count, about }, before, transitions) {
   const entered = what === "transition" && !about && transitions.get(seq);
   const tone = entered ? toneOf(entered) : MAJOR.get(what);
-  const kind = [what === "event" ? reason : what.replace("-", " "), count > 1 && `×${count}`].filter(Boolean).join(" ");
+  const kind = [what === "event" ? reason : (what === "transition" && about) || what.replace("-", " "), count > 1 && `×${count}`].filter(Boolean).join(" ");
   return el(
     "li",
     { class: tone && `major ${tone}` },
-    el("div", { class: "spread" }, el("span", { class: "muted" }, timeLink(time), " ", kind), recordLink(seq)),
-    el("p", {}, message),
+    el("div", { class: "spread" }, el("span", { class: "muted" }, timeLink(time, before?.time), " ", kind), recordLink(seq)),
+    el("p", {}, what === "transition" ? message.replace(" -> ", " → ") : message),
   );
 }
 
 function life({ timeline, transitions, seconds }, index, lives) {
   const entered = new Map(transitions.map(({ seq, to }) => [seq, to]));
-  const steps = (part) => el("ol", { class: "steps" }, part.map((entry) => step(entry, entered)));
+  const steps = (part) => el("ol", { class: "steps" }, part.map((entry, place) => step(entry, part[place - 1], entered)));
   const earlier = timeline.slice(0, -LAST_STEPS);
   const unfold = ({ target }) => target.childElementCount === 1 && target.append(steps(earlier));
   return [

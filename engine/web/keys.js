@@ -26,7 +26,12 @@ function toChange(direction) {
 }
 
 const ARROWS = { ArrowLeft: nudge(-1), ArrowRight: nudge(1) };
-const open = () => focusedRow() && activate(focusedRow());
+
+function open() {
+  const row = focusedRow();
+  if (row?.id === state.select) byId("to-why").focus();
+  else if (row) activate(row);
+}
 
 const ON_LANES = {
   ...ARROWS,

@@ -2,7 +2,7 @@
 
 import { el } from "./dom.js";
 import { clock, parseTime, stamp } from "./format.js";
-import { address, navigate, state } from "./state.js";
+import { address, navigate } from "./state.js";
 import { cursorTo } from "./viewport.js";
 
 /** `change` is called late, because the rest of the address moves on after the link is made. */
@@ -24,9 +24,10 @@ export const recordLink = (seq, text) =>
 
 export const recordLinks = (seqs) => seqs.map((seq) => [recordLink(seq), " "]);
 
-export function timeLink(text) {
+/** The date is left out when the time `before` it in a list has the same. */
+export function timeLink(text, before) {
   const time = parseTime(text);
-  const sameDay = text.slice(0, 10) === state.timeline?.last?.slice(0, 10);
+  const sameDay = text.slice(0, 10) === before?.slice(0, 10);
   const title = `Move the cursor to ${stamp(time, 3)} UTC`;
   return link(sameDay ? clock(time) : stamp(time), () => cursorTo(time), { class: "when", title });
 }

@@ -3,14 +3,15 @@
 import { duration, number, parseTime } from "./format.js";
 import { Pen } from "./pen.js";
 import { indexAt, LANE_HEIGHT, laneId, pinned, QUEUE_HEIGHT } from "./rows.js";
-import { reading } from "./series.js";
+import { isCut, reading } from "./series.js";
 import { cursorTime, state } from "./state.js";
 
 const AT_REST = new Set(["done", "failed", "idle"]); // These last until deletion, so they are drawn quietly.
 const BAR = 15;
 const SMALL = "10.5px";
 
-function paintSegment(pen, scale, { start, end, state: name, tone }, y, marks) {
+function paintSegment(pen, scale, segment, y, marks) {
+  const { start, end, state: name, tone } = segment;
   const x = Math.max(scale.x(start), scale.left - 3);
   const width = Math.max(scale.x(end) - x, 2);
   const middle = y + BAR / 2 + 0.5;
@@ -22,8 +23,7 @@ function paintSegment(pen, scale, { start, end, state: name, tone }, y, marks) {
     return pen.box(tone, x + used, y + 7, width - used, tone === "failed" ? 2 : 1);
   }
   pen.box(tone, x, y, width > 3 ? width - 1 : width, BAR, 2);
-  const whole = start > state.timeline.start || start === state.timeline.firstTime;
-  const text = width > 24 && [whole && `${name}  ${duration((end - start) / 1000)}`, name].find((each) => each && fits(each));
+  const text = room > 24 && [`${name}  ${duration((end - start) / 1000)}${isCut(segment) ? "+" : ""}`, name].find(fits);
   if (text) pen.text(text, `on-${tone}`, x + 8, middle, SMALL);
 }
 
@@ -116,11 +116,6 @@ function paintQueue(pen, scale, row, resource, y) {
 }
 
 function paintGaps(pen, scale) {
-  const stripes = new Path2D();
-  for (let x = scale.left - pen.height; x < pen.width; x += 8) {
-    stripes.moveTo(x, pen.height);
-    stripes.lineTo(x + pen.height, 0);
-  }
   const stretches = []; // Each kind has its own gap, and they are hatched as one.
   for (const { start, end } of state.timeline.gaps.toSorted((a, b) => a.start - b.start)) {
     const [left, right] = [Math.max(scale.x(start), scale.left), scale.x(end ?? state.timeline.end) + 2];
@@ -130,6 +125,11 @@ function paintGaps(pen, scale) {
   }
   pen.context.globalAlpha = 0.45;
   for (const [left, right] of stretches) {
+    const stripes = new Path2D();
+    for (let x = left - pen.height; x < right; x += 8) {
+      stripes.moveTo(x, pen.height);
+      stripes.lineTo(x + pen.height, 0);
+    }
     pen.clipped(left, 0, right - left, pen.height, () => pen.shape(stripes, { stroke: "muted" }));
     for (const x of [left, right - 1]) pen.box("muted", x, 0, 1, pen.height);
   }

@@ -12,7 +12,7 @@ const json = (value) => JSON.stringify(value, null, 2);
 
 function changeRow(change) {
   const side = (name, tag) => el("td", {}, name in change ? el(tag, {}, json(change[name])) : el("span", { class: "muted" }, "absent"));
-  return el("tr", {}, el("td", {}, change.path), side("from", "del"), side("to", "ins"));
+  return el("tr", {}, el("td", {}, change.path.split(/(?=\.)/).map((part) => [el("wbr"), part])), side("from", "del"), side("to", "ins"));
 }
 
 function show({ record, previous, changes }) {

@@ -24,6 +24,9 @@ export function segmentAt({ segments }, time) {
   return segment && (time < segment.end || (time === segment.end && time === state.timeline.end)) ? segment : null;
 }
 
+/** Whether a segment may go on beyond the loaded window. */
+export const isCut = ({ start, end }) => start <= state.timeline.start || end >= state.timeline.end;
+
 export const isLoaded = (time) => time >= state.timeline.start && time <= state.timeline.end;
 
 /** The series that look thinned: long ones with no three points in one slice. */

@@ -128,6 +128,7 @@ function revealMark() {
 
 watch(["timeline", "search", "queue", "state", "resource", "folded"], rebuild);
 watch(["search", "queue", "state"], () => (lanes.scrollTop = 0));
+watch(["search"], () => state.folded.size && update({ folded: new Set() })); // A match must not be hidden.
 watch(["select", "timeline"], (changed) => (changed.includes("select") || !state.focus) && revealSelection());
 watch(["at"], revealMark);
 watch(["at", "range", "select", "focus", "why", "theme"], redraw);

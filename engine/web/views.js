@@ -33,7 +33,8 @@ function meter(resource, pairs) {
   const [used, limit] = [0, 1].map((side) => pairs.reduce((sum, pair) => sum + parseQuantity(pair[side]), 0));
   const bar = el("span", { class: "meter" });
   bar.style.setProperty("--full", `${clamp((100 * used) / limit || 0, 0, 100)}%`);
-  return [bar, `${amount(resource, used)} / ${amount(resource, limit)}`];
+  const text = `${amount(resource, used)} / ${amount(resource, limit)}`;
+  return el("span", { title: text }, bar, text.replace(/ (\w+)( \/ \S+ \1)$/, "$2")); // One unit is said once.
 }
 
 const only = (resource, entries) => entries.filter(([name]) => (resource === "gpu" ? isGpu(name) : name === resource));

@@ -17,12 +17,12 @@ function some(entries, render) {
   ];
 }
 
-function card(tone, title, time, facts) {
+function card({ tone, title, time, facts }, before) {
   const known = Object.entries(facts).filter(([, value]) => value);
   return el(
     "article",
     { class: `card ${tone}` },
-    el("div", { class: "spread" }, el("h4", {}, title), timeLink(time)),
+    el("div", { class: "spread" }, el("h4", {}, title), timeLink(time, before)),
     el("dl", {}, known.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)])),
   );
 }
@@ -33,30 +33,32 @@ const holder = (item) => [other(item), el("p", { class: "muted" }, `${quantities
 
 const reason = ({ message, count, seq }) => [message, " ", count > 1 && el("span", { class: "muted" }, `×${count} `), recordLink(seq)];
 
-function waitCard(wait) {
+function aboutWait(wait) {
   const title = `${wait.partial ? "Replacements waited" : "Waited"} ${duration(wait.seconds)} after ${CAUSES[wait.cause] ?? wait.cause}`;
   const telling = (each) => Boolean(each.shortage) + (each.shortage === wait.shortage);
-  return card("waiting", title, wait.from, {
+  const facts = {
     Asked: quantities(wait.request),
     Limit: quantities(wait.limit) && `${quantities(wait.limit)} in queue ${wait.queue}`,
     Reasons: some(wait.reasons.toSorted((a, b) => telling(b) - telling(a)), reason),
     Holders: some(wait.holders, holder),
     Ahead: some(wait.ahead, other),
     Outcome: [wait.to ? `${wait.outcome} ` : "still waiting ", recordLinks([wait.seq, wait.end_seq].filter(Boolean))],
-  });
+  };
+  return { seq: wait.seq, tone: "waiting", title, time: wait.from, facts };
 }
 
-function preemptionCard({ time, preemptor, evidence, message, candidates, pods, lost, records }) {
+function aboutPreemption({ seq, time, preemptor, evidence, message, candidates, pods, lost, records }) {
   const work = Object.entries(lost)
     .filter(([resource]) => resource !== "memory")
     .map(([resource, seconds]) => `${duration(seconds)} of ${isGpu(resource) ? "GPU" : resource === "cpu" ? "CPU" : resource} time`);
-  return card("", "Preempted", time, {
+  const facts = {
     By: preemptor ? [itemLink(preemptor), el("span", { class: "muted" }, ` (${evidence})`)] : "a job that the log cannot name",
     "Could be": some(candidates, other),
     Said: message,
     Lost: [pods.length > 0 && plural(pods.length, "pod"), ...work].filter(Boolean).join(", "),
     Records: recordLinks(records.slice(0, 30)),
-  });
+  };
+  return { seq, tone: "", title: "Preempted", time, facts };
 }
 
 /** The clipboard is only there on HTTPS and loopback; elsewhere the sentence is left selected. */
@@ -74,11 +76,12 @@ async function copy({ currentTarget: button }, sentence) {
 export function renderWhy({ summary, waits, preemptions, notes }) {
   const sentence = el("p", { id: "why-summary" }, cited(summary));
   const button = el("button", { id: "copy", "data-place": "copy", "aria-live": "polite", click: (event) => copy(event, sentence) }, "Copy");
-  const cards = [...preemptions.map((each) => [each.seq, preemptionCard(each)]), ...waits.map((each) => [each.seq, waitCard(each)])];
+  const parts = [...preemptions.map(aboutPreemption), ...waits.map(aboutWait)].sort((a, b) => a.seq - b.seq);
+  const oneDay = new Set(parts.map(({ time }) => time.slice(0, 10))).size === 1; // Then the sentence has the date.
   return [
     el("div", { class: "spread" }, el("h3", {}, "Why"), button),
     sentence,
     uncertain(notes),
-    cards.sort(([a], [b]) => a - b).map(([, node]) => node),
+    parts.map((part) => card(part, oneDay ? part.time : null)),
   ];
 }
