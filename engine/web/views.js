@@ -47,7 +47,7 @@ const queueUse = (resource) => (item) => {
   return meter(resource, uses.map(([, use]) => [use.used, use.quota]));
 };
 
-const size = (field) => (item) => item[field]?.length ?? "over 50"; // A moment leaves out longer lists.
+const size = (field) => (item) => item[field]?.length ?? item.sizes[field]; // A moment leaves out long lists.
 const status = (field) => (item) => badge(item[field]);
 
 const KUEUE_QUEUE = {
