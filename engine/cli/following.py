@@ -62,7 +62,7 @@ async def project_(
 
 @command("serve")
 async def serve_(target: Target, listen: Address = ADDRESS, token: Token = None) -> None:
-    """Serve the HTTP API and metrics."""
+    """Serve the page, the HTTP API and metrics."""
     from ..http.server import serve
 
     await serving(serve(target, listen, token))
