@@ -20,6 +20,8 @@ from .stream import StreamLog
 
 SILENCE_SECONDS = 8
 _POLL_SECONDS = 0.25
+# In a NATS cluster, a holder that has just connected can be unknown to the other nodes for a moment.
+_ROUTING_SECONDS = 2
 
 
 def bucket_name(cluster: str) -> str:
@@ -64,7 +66,10 @@ class Lease:
             try:
                 answer = await self._log.client.request(self._subject(holder), timeout=1)
             except nats.errors.NoRespondersError:
-                await self._claim(revision)
+                if len(self._log.client.servers) == 1 or clock() - heard > _ROUTING_SECONDS:
+                    await self._claim(revision)
+                else:
+                    await asyncio.sleep(_POLL_SECONDS)
             except TimeoutError:
                 if clock() - heard > SILENCE_SECONDS:
                     await self._claim(revision)

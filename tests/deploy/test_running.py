@@ -146,7 +146,9 @@ def assert_records(kube, server, token, cluster="default"):
     assert json.loads(server.get(8470, path, token)[1])["complete"]
     assert server.get(8470, path)[0] == 401
     (status,) = json.loads(server.get(8470, "/api/v1/clusters", token)[1])
-    assert (status["cluster"], status["gaps"]) == (cluster, [])
+    # A bridge that NATS's elections interrupt in its first listing owns up to that, and lists again.
+    gaps = [gap for gap in status["gaps"] if not (gap["until"] and "no whole listing" in gap["reason"])]
+    assert (status["cluster"], gaps) == (cluster, [])
     caught_up = f'schedlog_projector_lag_records{{cluster="{cluster}",lane="builtin"}} 0.0'
     return server.wait_for(8470, "/metrics", caught_up, token)
 

@@ -207,10 +207,12 @@ async def test_the_bridge_carries_a_state_from_the_feed_to_the_application(kube,
         ) as bridge:
             await until(lambda: bridge.process.poll() is not None or reported() == "Accepted")
             assert reported() == "Accepted", bridge.output()
-            yk.move(key, "Running", "Completing", "Completed")
+            yk.move(key, "Running")
+            await until(lambda: reported() == "Running")
+            yk.move(key, "Completing", "Completed")
             async with asyncio.timeout(30):
                 while (await get(log, "apps", key)).items[0]["reported"] != "Completed":
                     await asyncio.sleep(0.05)
             assert await asyncio.to_thread(bridge.terminate) == 0
         seen = [r.object.status.appstatus for r in await stored(log) if r.source == APPLICATION]
-    assert seen == ["", "Accepted", "Completed"]
+    assert seen == ["", "Accepted", "Running", "Completed"]
