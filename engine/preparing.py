@@ -4,7 +4,6 @@ import asyncio
 import os
 import pickle
 import socket
-import sys
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import suppress
 from typing import BinaryIO
@@ -12,6 +11,7 @@ from typing import BinaryIO
 from ..events.errors import BadInput
 from ..events.record import Event
 from ..events.redact import Redactor
+from .children import start_child
 from .files import Prepared, prepare
 from .prefetch import prefetch
 from .reporter import Reporter
@@ -41,13 +41,7 @@ async def _from_process(file: BinaryIO, name: str, redactor: Redactor, reporter:
     ours, theirs = socket.socketpair()
     with ours, theirs:
         theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", f"{__package__}.preparer"),
-            stdin=file,
-            stdout=theirs.fileno(),
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C is for the command.
-        )
+        process = await start_child(f"{__package__}.preparer", stdin=file, stdout=theirs.fileno())
         theirs.close()
         reader, writer = await asyncio.open_connection(sock=ours, limit=_AHEAD_BYTES)
         try:

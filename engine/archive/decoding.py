@@ -3,7 +3,6 @@
 import asyncio
 import os
 import socket
-import sys
 from collections import deque
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
@@ -15,6 +14,7 @@ import msgspec
 from ...events.chain import Tip
 from ...events.decode import decode_array
 from ...events.record import Record
+from ..children import start_child
 from ..log.base import Log
 from .decoder import LENGTH_BYTES, Decoded, Task, framed
 
@@ -83,13 +83,7 @@ def _records(decoded: Decoded) -> Iterator[Record[Any]]:
 async def _decoder() -> AsyncGenerator[_Pipe, None]:
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        process = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", f"{__package__}.decoder"),
-            stdin=theirs.fileno(),
-            stdout=theirs.fileno(),
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C is for the command.
-        )
+        process = await start_child(f"{__package__}.decoder", stdin=theirs.fileno(), stdout=theirs.fileno())
         theirs.close()
         reader, writer = await asyncio.open_connection(sock=ours, limit=_BUFFER_BYTES)
         writer.transport.set_write_buffer_limits(

@@ -6,13 +6,13 @@ Calls and errors are pickled, since they name functions and classes. Only our ow
 import asyncio
 import os
 import pickle
-import sys
 from asyncio.subprocess import PIPE, Process
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
 from ...events.errors import Unreachable
+from ..children import start_child
 from ..target import Target
 
 WORKERS = min(max(os.cpu_count() or 2, 2), 4)
@@ -67,13 +67,7 @@ class Workers:
     async def _start(self) -> Process:
         if self._file_stamp() != self._stamp:
             raise Unreachable("the file has changed since the server read it: restart the server")
-        return await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", f"{__package__}.worker"),
-            stdin=PIPE,
-            stdout=PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-            start_new_session=True,  # Ctrl-C is for the server.
-        )
+        return await start_child(f"{__package__}.worker", stdin=PIPE, stdout=PIPE)
 
     async def aclose(self) -> None:
         await asyncio.gather(*map(_end, self._idle))
