@@ -29,7 +29,8 @@ demo: install
 	    case "$$answer" in [yY]*) exec $(BIN)/schedlog serve ;; esac; \
 	fi
 
-test: .venv/.dev .tools/nats/.installed .tools/kube/.installed nats-server chromium faketime
+test: .venv/.dev .tools/nats/.installed .tools/kube/.installed .tools/oauth2-proxy/.installed .tools/promtool/.installed \
+      nats-server chromium faketime
 	@echo "==> Running the tests"
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
@@ -84,4 +85,8 @@ faketime: | nats-server
 
 .tools/kube/.installed:
 	@scripts/install kubernetes
+	@touch $@
+
+.tools/oauth2-proxy/.installed .tools/promtool/.installed: .tools/%/.installed:
+	@scripts/install $*
 	@touch $@
