@@ -16,6 +16,14 @@ class Unreachable(SchedlogError):
     exit_status = 3
 
 
+class Unauthorized(SchedlogError):
+    """A server does not accept the token."""
+
+
+class Forbidden(SchedlogError):
+    """The token's owner may not see that."""
+
+
 class ListAgain(SchedlogError):
     """A cursor is expired or of another generation: list the view again, and follow from the new cursor."""
 

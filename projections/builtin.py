@@ -9,6 +9,7 @@ SCHEDULER_OF = {view.name: scheduler for scheduler in SCHEDULERS for view in sch
 # The title of each view's scheduler.
 TITLES = {view: scheduler.title for view, scheduler in SCHEDULER_OF.items()}
 WAITING_VIEWS = tuple(name for name, view in BUILTIN.items() if view.can_wait())
+SHARED_VIEWS = tuple(name for name, view in BUILTIN.items() if view.is_shared())
 UNIT_VIEWS = tuple(view for scheduler in SCHEDULERS for view in scheduler.tracker.unit_views)
 # Those of objects that have a state and are no units, such as nodes. Their histories show only rare changes.
 LASTING_VIEWS = tuple(

@@ -9,6 +9,9 @@ from .change import Change, Item
 from .columns import Column
 from .lifecycle import IMPOSSIBLE, WAITING, Lifecycle
 
+# In the place of a namespace that the one who asks may not see.
+OTHER_TEAM = "(other)"
+
 
 class State(Protocol):
     """A deterministic fold: no clock, no I/O, no randomness, no dependence on the order of a set."""
@@ -95,6 +98,11 @@ class View(ABC):
     def namespace_of(cls, item: Item) -> str | None:
         namespace: str | None = item.get("namespace", item["key"].rpartition("/")[0])
         return namespace
+
+    @classmethod
+    def is_shared(cls) -> bool:
+        """Whether its items belong to no namespace, as nodes and most queues do."""
+        return "namespace" not in cls.filters
 
     @classmethod
     def queues_of(cls, item: Item) -> list[str | None]:

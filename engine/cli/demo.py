@@ -13,7 +13,7 @@ from ..jetstream.target import Target
 from .capacity import capacity_
 from .check import check_
 from .commands import command
-from .following import ADDRESS
+from .door import ADDRESS
 from .jobs import jobs_
 from .output import TERMINAL, say, say_wrapped
 from .usage import usage_

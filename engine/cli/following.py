@@ -9,17 +9,16 @@ from ..jetstream.target import Target
 from .archiving import Keep, KeepTables
 from .commands import Format, Output, Replicas, command, option
 from .creating import create_log
+from .door import Door
 from .groups import option_group
+from .ignored import no_effect
 from .output import TERMINAL, print_each, while_read
-from .recording import Listen, plan_from, serving
+from .recording import Context, Kubeconfig, Listen, plan_from, serving
 
 if TYPE_CHECKING:
     from ..bridge.plan import Plan
     from ..feed.entries import FeedChange, FeedEntry
 
-ADDRESS = "127.0.0.1:8470"
-Address = Annotated[str, option("--listen", "Any address but loopback needs a token.", metavar="HOST:PORT")]
-Token = Annotated[str | None, option("--token", "The bearer token. Safer in SCHEDLOG_TOKEN.", metavar="TEXT")]
 FeedBytes = Annotated[
     int | None,
     option("--feed-bytes", "How much of each feed to keep; 256 MiB at first.", min=2**20, metavar="N"),
@@ -64,25 +63,27 @@ async def project_(
 
 
 @command("serve", own_views=True)
-async def serve_(target: Target, listen: Address = ADDRESS, token: Token = None) -> None:
+@option_group("door", Door)
+async def serve_(target: Target, door: Door, kubeconfig: Kubeconfig = None, context: Context = None) -> None:
     """Serve the page, the HTTP API and metrics."""
-    from ..http.server import serve
-
-    await serving(serve(target, listen, token))
+    if not door.auth:
+        for name in ("kubeconfig", "context"):
+            no_effect(name, "without --auth kubernetes")
+    await serving(door.server(target, kubeconfig, context)())
 
 
 @command("run", without=("file",), own_views=True)
 @option_group("plan", plan_from)
+@option_group("door", Door)
 async def run_(
     target: Target,
     plan: "Plan",
+    door: Door,
     replicas: Replicas = 1,
     feed_bytes: FeedBytes = None,
     from_start: FromStart = False,
     keep: Keep = None,
     keep_tables: KeepTables = None,
-    listen: Address = ADDRESS,
-    token: Token = None,
 ) -> None:
     """Run the bridge, the projector, the archiver and the server in one process."""
 
@@ -90,14 +91,13 @@ async def run_(
         from ..archiver.routine import keep_archiving
         from ..bridge.bridge import Bridge
         from ..feed.projector import keep_projecting
-        from ..http.server import serve
         from ..jetstream.connection import connect
         from ..kube.api import connect_kube
         from ..log.moments import parse_duration
         from ..replay.catalog import Catalog
         from ..runtime.tasks import until_one_ends
 
-        catalog = Catalog(target.projections)
+        catalog, serve = Catalog(target.projections), door.server(target, plan.kubeconfig, plan.context)
         ages = [None if age is None else parse_duration(age) for age in (keep, keep_tables)]
         async with connect_kube(plan.kubeconfig, plan.context) as api, connect(target) as client:
             log = await create_log(client, target.cluster, replicas)
@@ -106,7 +106,7 @@ async def run_(
                 bridge.run(),
                 keep_projecting(log, catalog, feed_bytes, from_start),
                 keep_archiving(log, target, *ages),
-                serve(target, listen, token, bridge.ready),
+                serve(bridge.ready),
             )
 
     await serving(work())

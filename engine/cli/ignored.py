@@ -21,7 +21,12 @@ class Ignored(NamedTuple):
 
 
 _RULES = (
-    Ignored("serve", "cluster", lambda given: not given["file"], "without --file: every cluster is served"),
+    Ignored(
+        "serve",
+        "cluster",
+        lambda given: not (given["file"] or given["auth"]),
+        "without --file: every cluster is served",
+    ),
     Ignored("export records replay verify watch", "cluster", lambda given: given["file"], "with --file"),
     Ignored("records", "since until", lambda given: given["seq"] is not None, "with --seq"),
     Ignored("export", "output", lambda given: given["path"] == "-", "when the records go to standard output"),

@@ -12,6 +12,8 @@ from .groups import option_group
 if TYPE_CHECKING:
     from ..bridge.plan import Plan
 
+Kubeconfig = Annotated[Path | None, option("--kubeconfig", "As for kubectl.", metavar="FILE")]
+Context = Annotated[str | None, option("--context", "As for kubectl.", metavar="NAME")]
 Listen = Annotated[
     str | None, option("--listen", "Serve /healthz, /readyz and /metrics here.", metavar="HOST:PORT")
 ]
@@ -27,8 +29,8 @@ async def serving(work: Coroutine[Any, Any, None]) -> None:
 
 
 def plan_from(
-    kubeconfig: Annotated[Path | None, option("--kubeconfig", "As for kubectl.", metavar="FILE")] = None,
-    context: Annotated[str | None, option("--context", "As for kubectl.", metavar="NAME")] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
     namespace: Annotated[
         list[str] | None, option("--namespace", "Record only these namespaces.", "-n", metavar="NAME")
     ] = None,

@@ -13,9 +13,11 @@ from litestar.response.base import ASGIResponse
 from litestar.types import ASGIApp, Receive, Send
 
 from ..runtime.tasks import until_one_ends
-from .errors import problem
+from .errors import CHALLENGE, WRONG_TOKEN, problem
 
 PROBES = ("/healthz", "/readyz")
+# In a request's scope: the token that a cluster has to judge, or None if nothing is to be hidden.
+KUBE_TOKEN = "schedlog.token"
 _POLICY = (
     "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; object-src 'none'; "
     "require-trusted-types-for 'script'"
@@ -34,15 +36,19 @@ _PAGE_FILE = re.compile(r"/|/static/\w[\w.-]*").fullmatch
 
 @dataclass
 class AccessControl:
-    """Checks each request's host and token. `host` is the name that a loopback server listens by, else None."""
+    """Checks each request's host and token. `host` is the name that a loopback server listens by, else None.
+
+    If it `delegates`, a token other than its own is left to the gate.
+    """
 
     app: ASGIApp
     host: str | None
     token: str | None
+    delegates: bool = False
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
-        path = scope["path"]
-        answer = self.app if path in PROBES else self._refusal(path, dict(scope["headers"])) or self.app
+        scope[KUBE_TOKEN] = None
+        answer = self.app if scope["path"] in PROBES else self._refusal(scope) or self.app
 
         async def client_leaves() -> None:
             while (await receive())["type"] != "http.disconnect":
@@ -58,17 +64,22 @@ class AccessControl:
         with suppress(asyncio.CancelledError):
             await until_one_ends(respond(), client_leaves())
 
-    def _refusal(self, path: str, headers: dict[bytes, bytes]) -> ASGIApp | None:
-        if self.host is not None and not self._is_local(headers.get(b"host", b"").decode("latin-1")):
+    def _refusal(self, scope: Any) -> ASGIApp | None:
+        headers = {name: value.decode("latin-1") for name, value in scope["headers"]}
+        if self.host is not None and not self.delegates and not self._is_local(headers.get(b"host", "")):
             return _refuse(400, "the Host header must name this machine, as localhost or 127.0.0.1 does")
-        if self.token and not _PAGE_FILE(path):
-            scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
-            # Digests have one length, so the time does not tell the token's either.
-            digests = sha256(given.strip()).digest(), sha256(self.token.encode()).digest()
-            if not compare_digest(*digests) or scheme.lower() != b"bearer":
-                message = "the token is missing or wrong: send `Authorization: Bearer TOKEN`"
-                return _refuse(401, message, {"WWW-Authenticate": "Bearer"})
-        return None
+        if not (self.token or self.delegates) or _PAGE_FILE(scope["path"]):
+            return None
+        scheme, _, given = headers.get(b"authorization", "").partition(" ")
+        given = given.strip() if scheme.lower() == "bearer" else ""
+        # Digests have one length, so the time does not tell the token's either.
+        digests = sha256(given.encode("latin-1")).digest(), sha256((self.token or "").encode()).digest()
+        if given and compare_digest(*digests):
+            return None
+        if self.delegates and (given := given or headers.get(b"x-forwarded-access-token", "")):
+            scope[KUBE_TOKEN] = given
+            return None
+        return _refuse(401, WRONG_TOKEN, CHALLENGE)
 
     def _is_local(self, header: str) -> bool:
         """Any other name may be a web page's own, pointed at this machine."""

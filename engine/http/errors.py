@@ -7,11 +7,13 @@ from litestar import Response
 from litestar.exceptions import HTTPException
 
 from ...events.errors import BadInput, NotFound, SchedlogError
-from ..errors import ListAgain
+from ..errors import Forbidden, ListAgain, Unauthorized
 from ..jetstream.connection import TRANSIENT_ERRORS
 from ..runtime.storage import as_full
 
-_STATUS = {BadInput: 400, NotFound: 404, ListAgain: 410}
+_STATUS = {BadInput: 400, Unauthorized: 401, Forbidden: 403, NotFound: 404, ListAgain: 410}
+CHALLENGE = {"WWW-Authenticate": "Bearer"}
+WRONG_TOKEN = "the token is missing or wrong: send `Authorization: Bearer TOKEN`"
 
 logger = logging.getLogger("schedlog")
 
@@ -39,4 +41,5 @@ def explain(error: Exception) -> tuple[int, str]:
 
 def error_response(_: object, error: Exception) -> Response[bytes]:
     status, message = explain(error)
-    return Response(problem(message), status_code=status, media_type="application/json")
+    headers = CHALLENGE if status == 401 else None
+    return Response(problem(message), status_code=status, media_type="application/json", headers=headers)

@@ -3,18 +3,20 @@
 import asyncio
 import logging
 import socket
+import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import ip_address
 from typing import Any
 
 import uvicorn
+from litestar.types import ASGIApp
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from ...events.errors import BadInput
 from ..runtime.address import format_address, parse_listen
 from ..runtime.tasks import stop
-from .access import SECURITY_HEADERS, AccessControl
+from .access import SECURITY_HEADERS
 
 STALL_SECONDS = 5.0
 _STALL_BYTES = 64 * 1024
@@ -22,7 +24,7 @@ _STALL_BYTES = 64 * 1024
 logger = logging.getLogger("schedlog")
 
 
-def bind(listen: str, token: str | None) -> tuple[socket.socket, str | None]:
+def bind(listen: str, guarded: bool) -> tuple[socket.socket, str | None]:
     """The listening socket, and its host's name if that is a loopback address."""
     host, port = parse_listen(listen)
     both = not host and socket.has_dualstack_ipv6()
@@ -30,8 +32,10 @@ def bind(listen: str, token: str | None) -> tuple[socket.socket, str | None]:
         found = socket.getaddrinfo(host or ("::" if both else "0.0.0.0"), port, type=socket.SOCK_STREAM)
         family, *_, address = min(found, key=lambda candidate: candidate[0])
         local = ip_address(address[0]).is_loopback
-        if not (local or token):
-            raise BadInput(f"other machines can reach {listen}, so it needs a token: set SCHEDLOG_TOKEN")
+        if not (local or guarded):
+            raise BadInput(
+                f"other machines can reach {listen}, so it needs a token: set SCHEDLOG_TOKEN, or give --auth kubernetes"
+            )
         listener = socket.create_server(address, family=family, dualstack_ipv6=both)
     except (OSError, UnicodeError) as error:
         raise BadInput(f"cannot listen on {listen}: {error}") from None
@@ -69,10 +73,14 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: Any = None) -> None:
         await super().startup(sockets)
-        logger.info("serving HTTP", extra={"url": f"http://{format_address(*sockets[0].getsockname()[:2])}"})
+        scheme, address = (
+            "https" if self.config.ssl else "http",
+            format_address(*sockets[0].getsockname()[:2]),
+        )
+        logger.info("serving HTTP", extra={"url": f"{scheme}://{address}"})
 
 
-async def answer_on(listener: socket.socket, app: AccessControl) -> None:
+async def answer_on(listener: socket.socket, app: ASGIApp, tls: ssl.SSLContext | None) -> None:
     """Serves until cancelled, and then cuts every connection: event streams never end by themselves."""
     config = uvicorn.Config(
         app,
@@ -86,6 +94,8 @@ async def answer_on(listener: socket.socket, app: AccessControl) -> None:
         server_header=False,
         headers=SECURITY_HEADERS,
     )
+    config.load()
+    config.ssl = tls
     server = _Server(config)
     try:
         await server.serve([listener])

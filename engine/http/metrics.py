@@ -25,6 +25,7 @@ from .errors import logger
 from .figures import BOUNDS, Gpus
 from .pages import in_turns
 from .site import ServedCluster, Site
+from .viewers import Viewer
 
 MOST_QUEUES, MOST_MODELS = 200, 20
 OTHER = "other"
@@ -54,6 +55,7 @@ _GAUGES = {
     "log_open_gaps": ("Watches that are not being recorded.", "cluster"),
     "storage_used_bytes": ("The file storage that the NATS account uses.",),
     "storage_limit_bytes": ("The file storage that the NATS account may use.",),
+    "nats_connected": ("0 while the server has no connection to NATS.",),
     "scrape_complete": ("0 when some metrics are left out, as NATS is away or a log is still being read.",),
 }
 
@@ -78,9 +80,11 @@ class Scrape:
     def collect(self) -> list[Metric]:
         return [*self._gauges.values(), self._waits, self._endings]
 
-    async def gather(self) -> None:
+    async def gather(self, viewer: Viewer) -> None:
         self._deadline = asyncio.get_running_loop().time() + _SCRAPE_SECONDS
-        await self._each(self._clusters(), self._storage())
+        await self._each(self._clusters(viewer), self._storage())
+        if not isinstance(self._site.logs.source, Log):
+            self._set("nats_connected", self._site.logs.reachable)
         self._set("scrape_complete", self._complete)
 
     async def _each(self, *parts: Awaitable[None]) -> None:
@@ -103,8 +107,8 @@ class Scrape:
     def _set(self, name: str, value: float, *labels: str) -> None:
         self._gauges[name].add_metric(labels, value)
 
-    async def _clusters(self) -> None:
-        await self._each(*map(self._cluster, await self._site.logs.names()))
+    async def _clusters(self, viewer: Viewer) -> None:
+        await self._each(*map(self._cluster, viewer.clusters(await self._site.logs.names())))
 
     async def _cluster(self, name: str) -> None:
         cluster = await self._site.cluster(name)

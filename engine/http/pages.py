@@ -17,7 +17,7 @@ from ...projections.recording.coverage import Coverage
 from ...projections.view import Projection, needed_kinds
 from ..log.base import Log
 from ..log.moments import Moment
-from ..queries.filters import Filter, Matcher
+from ..queries.filters import Filter, Matcher, is_visible
 from ..replay.catalog import Catalog
 from ..replay.folding import incompleteness_notes, time_of
 from ..replay.follower import Follower
@@ -31,6 +31,7 @@ class Query(NamedTuple):
     view: str
     filter: Filter = Filter()
     key: str | None = None
+    own: frozenset[str] | None = None
 
 
 class Table(Struct):
@@ -63,7 +64,8 @@ async def tabulate(
     matcher = Matcher(query.filter, query.view)
     async for key in in_turns(sorted(projection.keys()) if query.key is None else [query.key]):
         found = projection.view(key)
-        if found is not None and matcher.accepts(item := {"key": key, **found}):
+        item = {"key": key, **(found or {})}
+        if found is not None and is_visible(query.view, item, query.own) and matcher.accepts(item):
             table.keys.append(key)
             table.items.append(Raw(msgspec.json.encode(item)))
     if query.key is not None and not table.keys:

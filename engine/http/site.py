@@ -16,6 +16,7 @@ from ..replay.logs import Logs
 from ..replay.workers import WorkerPool
 from ..runtime.cache import Cache
 from ..runtime.tasks import stop
+from ..tenancy.directory import Directory, take_census
 from .fanout import Fanout
 from .figures import Figures
 from .live import LiveFold
@@ -25,12 +26,15 @@ from .pages import Query, Table
 class ServedCluster:
     """One log that is served. Its folds and feed readers start when they are first needed."""
 
-    def __init__(self, target: Target, log: Log, catalog: Catalog, created: object) -> None:
+    def __init__(
+        self, target: Target, log: Log, catalog: Catalog, created: object, workers: WorkerPool
+    ) -> None:
         self.target, self.log, self.catalog, self.created = target, log, catalog, created
         # The latest tables with pages left to fetch, so that a further page needs no replay.
         self.tables = Cache[tuple[Query, Moment], Table](lambda t: sum(map(len, t.items)), most=32, fewest=1)
         self.figures = Figures()
         self.ledger = LiveFold(log, self.figures.new_fold)
+        self.directory = Directory(log, partial(workers.run, take_census, target))
         self._lives: dict[FeedLane, LiveFold] = {}
         self._fanouts: dict[FeedLane, Fanout] = {}
 
@@ -76,7 +80,7 @@ class Site:
         known = self._clusters.get(name)
         if known and known.created == created:
             return known
-        cluster = self._clusters[name] = ServedCluster(target, log, self.catalog, created)
+        cluster = self._clusters[name] = ServedCluster(target, log, self.catalog, created, self.workers)
         if known:
             await known.aclose()
         return cluster

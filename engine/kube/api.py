@@ -69,8 +69,14 @@ class KubeApi:
 
     async def patch(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
         """Sends a merge patch, and returns the object as it was stored."""
-        data = aiohttp.BytesPayload(msgspec.json.encode(body), content_type="application/merge-patch+json")
-        async with await self._request("PATCH", path, {}, ANSWER_SECONDS, data) as response:
+        return await self._write("PATCH", path, body, "application/merge-patch+json")
+
+    async def create(self, path: str, body: dict[str, Any]) -> dict[str, Any]:
+        return await self._write("POST", path, body, "application/json")
+
+    async def _write(self, method: str, path: str, body: dict[str, Any], media_type: str) -> dict[str, Any]:
+        data = aiohttp.BytesPayload(msgspec.json.encode(body), content_type=media_type)
+        async with await self._request(method, path, {}, ANSWER_SECONDS, data) as response:
             with self._transport():
                 return msgspec.json.decode(await response.read(), type=dict[str, Any])
 

@@ -1,13 +1,16 @@
 """Choosing among a view's items."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from ...projections.builtin import BUILTIN
 from ...projections.change import Item
 from ...projections.view import View
+from ..tables.database import literal
 
 Names = str | Iterable[str] | None
+# A tenant's namespaces, in each cluster in which it does not see all.
+Limits = Mapping[str, Collection[str]]
 
 
 def split_names(given: str | Iterable[str]) -> tuple[str, ...]:
@@ -20,6 +23,21 @@ def split_names(given: str | Iterable[str]) -> tuple[str, ...]:
 def states_of(view: str) -> tuple[str, ...]:
     """The states of a built-in view's main lifecycle."""
     return next((lifecycle.states for lifecycle in BUILTIN[view].lifecycles.values()), ())
+
+
+def is_visible(view: str, item: Item, own: Collection[str] | None) -> bool:
+    """Whether an item is in one of a tenant's `own` namespaces, or in none. None stands for all."""
+    declared = BUILTIN.get(view, View)
+    return own is None or declared.is_shared() or declared.namespace_of(item) in own
+
+
+def visible_rows(limits: Limits, namespace: str = "namespace") -> str:
+    """As SQL, for a row that has a `cluster`."""
+    terms = [
+        f"(cluster != {literal(cluster)} OR {namespace} IN ({', '.join(map(literal, sorted(own))) or 'NULL'}))"
+        for cluster, own in limits.items()
+    ]
+    return f"coalesce({' AND '.join(terms) or 'true'}, false)"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 
 from ...events.errors import BadInput
 from ...projections.ledger.facts import key_of, view_of
+from ...projections.view import OTHER_TEAM
 from ..tables.database import literal
 from .filters import split_names
 from .windows import Report
@@ -13,6 +14,7 @@ from .windows import Report
 NONE, TOTAL = "(none)", "(total)"
 PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 MARKS = ("label:KEY", "annotation:KEY")
+_SHARED = ("queue", "model", "node", "cluster")
 # Sums are in thousandths of a unit times microseconds, so that their order cannot change them.
 PER_SECOND = 10**9
 _MOST_GROUPINGS, _MOST_PERIODS = 8, 4000
@@ -46,10 +48,12 @@ def parse_zone(name: str) -> tzinfo:
 
 
 class Grouping:
-    """Its SQL gives a column `g0`, `g1`, … for each of `names`."""
+    """Its SQL gives a column `g0`, `g1`, … for each of `names`. `visible` is SQL for the rows of a tenant's own."""
 
-    def __init__(self, names: Sequence[str], zone: tzinfo, report: Report) -> None:
-        self.names, self._report = names, report
+    def __init__(
+        self, names: Sequence[str], zone: tzinfo, report: Report, visible: str | None = None
+    ) -> None:
+        self.names, self._report, self.visible = names, report, visible
         self.columns = ", ".join(f"g{index}" for index in range(len(names)))
         period = next((name for name in names if name in PERIODS), None)
         self._labels, self._edges = _periods(period, zone, report) if period else ([""], [-(2**62), 2**62])
@@ -114,13 +118,12 @@ class Grouping:
         def value(index: int, name: str) -> str:
             if name in PERIODS:
                 return period
-            return (
-                "''"
-                if name in lacks
-                else f"coalesce(g{index}, '')"
-                if ":" in name
-                else name.replace("job", "unit")
-            )
+            if name in lacks:
+                return "''"
+            column = f"coalesce(g{index}, '')" if ":" in name else name.replace("job", "unit")
+            if self.visible and name not in _SHARED:
+                return f"if({self.visible}, {column}, {literal('/' * (name == 'job') + OTHER_TEAM)})"
+            return column
 
         return ", ".join(f"{value(index, name)} AS g{index}" for index, name in enumerate(self.names))
 

@@ -39,7 +39,11 @@ async def record_diff(log: Log, seq: int) -> RecordDiff:
     if previous is None:
         return RecordDiff(new, None, [])
     old = msgspec.json.decode(previous.stored)
-    return RecordDiff(new, old, list(_differences("", _content(old), _content(new))))
+    return RecordDiff(new, old, changes_between(old, new))
+
+
+def changes_between(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
+    return list(_differences("", _content(old), _content(new)))
 
 
 async def _previous(log: Log, record: AnyRecord) -> AnyRecord | None:

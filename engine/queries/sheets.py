@@ -49,8 +49,8 @@ def view_infos() -> list[ViewInfo]:
     ]
 
 
-async def sheet(log: Log, view: str | None, at: When = None) -> Sheet:
-    found = await summarize(log, view, at)
+async def sheet(log: Log, view: str | None, at: When = None, own: frozenset[str] | None = None) -> Sheet:
+    found = await summarize(log, view, at, own)
     if view is None:
         return Sheet(**structs.asdict(found), columns=[], rows=[])
     # A moment has only the length of a long list, which is all that a column shows of it.

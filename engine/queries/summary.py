@@ -13,11 +13,12 @@ from ...projections.builtin import BUILTIN
 from ...projections.fold import Fold
 from ...projections.recording.inventory import Inventory
 from ...projections.schedulers import SCHEDULERS, new_ledger
-from ...projections.view import needed_kinds
+from ...projections.view import View, needed_kinds
 from ..log.base import Log
 from ..log.moments import When, resolve
 from ..replay.checkpoints import seek
 from ..replay.folding import incompleteness_notes, time_of
+from .filters import is_visible
 
 MOST_ITEMS = 500
 MOST_NAMES = 50
@@ -49,13 +50,15 @@ class LanePods(Struct):
     tasks: dict[str, list[PodRow]]
 
 
-async def summarize(log: Log, view: str | None, at: When = None) -> MomentSummary:
+async def summarize(
+    log: Log, view: str | None, at: When = None, own: frozenset[str] | None = None
+) -> MomentSummary:
     if view is not None and view not in BUILTIN:
         raise NotFound(f"there is no built-in view named {view[:80]}.{suggest(view[:80], BUILTIN)}")
     views = {name: new() for name, new in BUILTIN.items()}
     moment = await resolve(log, at)
     tip = await seek(log, Fold(views.values(), reporting=False), moment.seq)
-    keys = {name: list(each.keys()) for name, each in views.items()}
+    keys = {name: _keys(each, own) for name, each in views.items()}
     items = [_brief(views[view].view(key) or {}) for key in sorted(keys[view])[:MOST_ITEMS]] if view else []
     read = [kind for name, each in views.items() if view in (None, name) for kind in needed_kinds(each)]
     notes = incompleteness_notes(await log.coverage(moment.time), read, moment, await log.tip())
@@ -70,6 +73,13 @@ async def summarize(log: Log, view: str | None, at: When = None) -> MomentSummar
         complete=not notes,
         notes=notes,
     )
+
+
+def _keys(view: View, own: frozenset[str] | None) -> list[str]:
+    keys = list(view.keys())
+    if own is None:
+        return keys
+    return [key for key in keys if is_visible(view.name, {"key": key, **(view.summary(key) or {})}, own)]
 
 
 def _brief(item: dict[str, Any]) -> dict[str, Any]:

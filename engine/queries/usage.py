@@ -14,7 +14,7 @@ from ...projections.tables.queued import QueuedRow
 from ...projections.tables.waits import WaitRow
 from ..log.moments import When
 from ..runtime.progress import QUIET, Reporter
-from .filters import Names, split_names
+from .filters import Limits, Names, split_names, visible_rows
 from .groupings import MARKS, PERIODS, TOTAL, Grouping, parse_groupings, parse_zone, seconds
 from .prices import GivenPrices, Prices, read_prices
 from .spreadsheet import to_csv
@@ -75,12 +75,14 @@ async def usage(
     namespace: Names = None,
     timezone: str = "UTC",
     prices: GivenPrices | None = None,
+    limits: Limits | None = None,
 ) -> Usage:
+    """With `limits`, the namespaces, jobs and labels of other teams make one group."""
     names, zone = parse_groupings(by, GROUPINGS, "usage"), parse_zone(timezone)
     priced, has_marks = None if prices is None else read_prices(prices), any(":" in name for name in names)
     rows = (*_ROWS, JobRow) if has_marks else _ROWS
     async with open_report(log, rows, since, until, reporter) as report:
-        grouping = Grouping(names, zone, report)
+        grouping = Grouping(names, zone, report, visible_rows(limits) if limits else None)
         summer = Summer(report, grouping, None if namespace is None else split_names(namespace))
         await summer.run()
         notes = [

@@ -52,7 +52,7 @@ class Summer:
         self._chosen = (
             "true"
             if namespaces is None
-            else f"namespace IN ({', '.join(map(literal, namespaces)) or 'NULL'})"
+            else f"namespace IN ({', '.join(map(literal, namespaces)) or 'NULL'}) AND {grouping.visible or 'true'}"
         )
         self.rows: defaultdict[Key, Sums] = defaultdict(Sums)
         self.total = Sums()

@@ -53,9 +53,18 @@ class Why(Explanation):
 
 
 async def why(
-    log: Log, view: str, key: str | None = None, until: When = None, reporter: Reporter = QUIET
+    log: Log,
+    view: str,
+    key: str | None = None,
+    until: When = None,
+    reporter: Reporter = QUIET,
+    *,
+    namespaces: Collection[str] | None = None,
 ) -> Why:
-    """Without a `key`, `view` is a job's name: `[KIND/]NAMESPACE/NAME`."""
+    """Without a `key`, `view` is a job's name: `[KIND/]NAMESPACE/NAME`.
+
+    With `namespaces`, the summary counts the jobs of other teams. Their names are still for a censor to hide.
+    """
     if key is not None and view not in (*WAITING_VIEWS, JOB):
         advice = suggest(view, WAITING_VIEWS) or f" For a job of any kind, leave it out: why {key[:320]}"
         raise BadInput(f"why is about what can wait, which {view[:80]} is not.{advice}")
@@ -89,7 +98,7 @@ async def why(
         cluster=log.cluster,
         view=view,
         key=key,
-        summary=summary(key, told, end, bool(waits and waits[-1].lower_bound)),
+        summary=summary(key, told, end, bool(waits and waits[-1].lower_bound), namespaces),
         waits=waits,
         preemptions=preemptions,
         complete=not notes,

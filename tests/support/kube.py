@@ -61,6 +61,7 @@ class KubeServer:
         self.url = f"https://127.0.0.1:{self.port}"
         self.ca = self.folder / "certs/apiserver.crt"
         self.process = self._etcd = self._tls = None
+        self._accounts = {}
 
     def _spawn(self, name, *args):
         with (self.folder / f"{name}.log").open("ab") as log:
@@ -264,6 +265,43 @@ class KubeServer:
             f"{name} is gone",
             every=0.05,
         )
+
+    def tenant(self, *namespaces):
+        """The token of a new ServiceAccount that may list pods in these namespaces, which are made if need be."""
+        account = self.namespace()
+        accounts = f"/api/v1/namespaces/{account}/serviceaccounts"
+        self.request("POST", accounts, {"metadata": {"name": account}})
+        token = self.request("POST", f"{accounts}/{account}/token", {"spec": {}})["status"]["token"]
+        self._accounts[token] = account
+        for namespace in namespaces:
+            self.grant(token, namespace)
+        return token
+
+    def grant(self, token, namespace):
+        """Lets a tenant list pods there, or everywhere if the namespace is None. Returns the binding's path."""
+        account = self._accounts[token]
+        metadata = {"name": account}
+        rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]
+        for path, name in (
+            ("/api/v1/namespaces", namespace or account),
+            (f"/apis/{RBAC}/v1/clusterroles", account),
+        ):
+            with suppress(KubeError):  # It exists.
+                self.request("POST", path, {"metadata": {"name": name}, "rules": rules})
+        binding = {
+            "metadata": metadata,
+            "roleRef": {"apiGroup": RBAC, "kind": "ClusterRole", **metadata},
+            "subjects": [{"kind": "ServiceAccount", "namespace": account, **metadata}],
+        }
+        bindings = f"/apis/{RBAC}/v1/" + (
+            f"namespaces/{namespace}/rolebindings" if namespace else "clusterrolebindings"
+        )
+        self.request("POST", bindings, binding)
+        asked = {"verb": "list", "resource": "pods", "namespace": namespace or ""}
+        review = {"spec": {"user": f"system:serviceaccount:{account}:{account}", "resourceAttributes": asked}}
+        reviews = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
+        wait_until(lambda: self.request("POST", reviews, review)["status"]["allowed"], "RBAC has the binding")
+        return f"{bindings}/{account}"
 
     def user(self, rules, name=None):
         """The kubeconfig of a new ServiceAccount. Its rules are in the ClusterRole `name`."""

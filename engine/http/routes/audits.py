@@ -1,5 +1,6 @@
 """The audits. Each replays, so each runs in a worker."""
 
+from functools import partial
 from typing import Annotated
 
 from litestar import Response, get
@@ -13,15 +14,21 @@ from ...queries.diff import Diff, diff
 from ...queries.history import History, history
 from ...queries.why import Why, why
 from ...replay.catalog import Catalog
-from .common import At, Opened, TheSite, json_response, problems
+from ...runtime.progress import Reporter
+from .common import At, Opened, Own, TheSite, json_response, problems
+from .relaying import run_with_warnings
 
 
-async def _history(log: Log, specs: tuple[str, ...], view: str, key: str, until: str | None) -> History:
-    return await history(log, view, key, until, Catalog(specs))
+async def _history(
+    log: Log, specs: tuple[str, ...], view: str, key: str, until: str | None, reporter: Reporter
+) -> History:
+    return await history(log, view, key, until, Catalog(specs), reporter)
 
 
-async def _diff(log: Log, specs: tuple[str, ...], view: str, since: str | None, until: str | None) -> Diff:
-    return await diff(log, view, since, until, Catalog(specs))
+async def _diff(
+    log: Log, specs: tuple[str, ...], view: str, since: str | None, until: str | None, reporter: Reporter
+) -> Diff:
+    return await diff(log, view, since, until, Catalog(specs), reporter)
 
 
 @get("/history/{view:str}/{key:path}", responses=problems())
@@ -31,17 +38,19 @@ async def get_history(
     """Every life of a name, with its timeline. For the view `job`, the key is any name of any job."""
     opened.lane(None if view == JOB else view)
     args = (opened.target.projections, view, key.removeprefix("/"), until or None)
-    return json_response(await site.workers.run(_history, opened.target, *args))
+    return json_response(await run_with_warnings(site, _history, opened.target, *args))
 
 
 @get("/why/{view:str}/{key:path}", responses=problems())
 async def get_why(
-    site: TheSite, opened: Opened, view: FromPath[str], key: FromPath[str], until: At = None
+    site: TheSite, opened: Opened, own: Own, view: FromPath[str], key: FromPath[str], until: At = None
 ) -> Response[Why]:
     """What it waits or waited for, and what ended it. For the view `job`, the key is any name of any job."""
     opened.lane(None if view == JOB else view)
     return json_response(
-        await site.workers.run(why, opened.target, view, key.removeprefix("/"), until or None)
+        await run_with_warnings(
+            site, partial(why, namespaces=own), opened.target, view, key.removeprefix("/"), until or None
+        )
     )
 
 
@@ -52,7 +61,7 @@ async def get_diff(
     """What changed in a view between two moments."""
     opened.lane(view)
     args = (opened.target.projections, view, since or None, until or None)
-    return json_response(await site.workers.run(_diff, opened.target, *args))
+    return json_response(await run_with_warnings(site, _diff, opened.target, *args))
 
 
 @get("/check", responses=problems())
@@ -66,7 +75,7 @@ async def get_check(
 ) -> Response[Report]:
     """What is wrong. Findings are an answer, so the status is 200 with or without them."""
     args = (at or None, parse_duration(grace), disable or (), since or None)
-    return json_response(await site.workers.run(check, opened.target, *args))
+    return json_response(await run_with_warnings(site, check, opened.target, *args))
 
 
 ROUTES = [get_history, get_why, get_diff, get_check]

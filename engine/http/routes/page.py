@@ -11,7 +11,7 @@ from ...queries.sheets import Sheet, sheet
 from ...queries.summary import LanePods, pods
 from ...queries.timeline import Timeline, timeline
 from ..site import Site
-from .common import At, Opened, TheSite, json_response, problems
+from .common import At, Opened, Own, TheSite, json_response, problems
 
 _LINGER_SECONDS = 2
 
@@ -35,11 +35,12 @@ async def get_timeline(
 async def get_moment(
     site: TheSite,
     opened: Opened,
+    own: Own,
     at: At = None,
     view: Annotated[str | None, QueryParameter(description="The view whose items are wanted.")] = None,
 ) -> Response[Sheet]:
     """The size of every built-in view at a moment, and the first items of one, with their table."""
-    return await _seek(site, sheet, opened.target, view or None, at or None)
+    return await _seek(site, sheet, opened.target, view or None, at or None, own)
 
 
 @get("/pods/{view:str}/{key:path}", responses=problems())

@@ -16,21 +16,24 @@ from ...jetstream.target import Target
 from ...log.base import Log
 from ...log.fleet import logs_of
 from ...queries.capacity import Capacity, capacity, capacity_csv
-from ...queries.filters import split_names
+from ...queries.filters import Limits, split_names
 from ...queries.jobs import JobQuery, Jobs, jobs, jobs_csv
 from ...queries.prices import read_prices
-from ...queries.sql import Rows, rows_csv, sql
+from ...queries.sql import SECONDS, Rows, rows_csv, sql
 from ...queries.table_files import write_tables
 from ...queries.usage import Usage, usage, usage_csv
+from ...runtime.progress import Reporter
 from ...tables.views import TABLES
 from ..site import Site
-from .common import At, Opened, TheSite, json_response, problems
+from ..warnings import warn
+from .common import At, Opened, TheSite, TheViewer, json_response, problems
+from .relaying import run_with_warnings
 
 PARQUET = "application/vnd.apache.parquet"
 _AnyOf = Annotated[list[str] | None, QueryParameter(description="Any of these.")]
 _Form = Annotated[str, QueryParameter(name="format", pattern="^(json|csv)$")]
 _Timezone = Annotated[str, QueryParameter(description="Where days begin, as in Europe/Berlin.")]
-_Question = Callable[[list[Log]], Awaitable[Any]]
+_Question = Callable[..., Awaitable[Any]]  # Of the logs and a `reporter`.
 
 
 @dataclass
@@ -40,10 +43,13 @@ class Fleet:
     site: Site
     target: Target
     names: list[str]
+    limits: Limits
 
     async def answer(self, question: _Question, form: str, as_csv: Callable[[Any], str]) -> Response[Any]:
         args = (self.names, question, as_csv if form == "csv" else None)
-        response: Response[Any] = json_response(await self.site.workers.run(_answer, self.target, *args))
+        response: Response[Any] = json_response(
+            await run_with_warnings(self.site, _answer, self.target, *args)
+        )
         response.media_type = "text/csv" if form == "csv" else response.media_type
         return response
 
@@ -51,28 +57,30 @@ class Fleet:
 Asked = NamedDependency[Fleet]
 
 
-async def one_cluster(site: TheSite, opened: Opened) -> Fleet:
-    return Fleet(site, opened.target, [opened.target.cluster])
+async def one_cluster(site: TheSite, viewer: TheViewer, opened: Opened) -> Fleet:
+    names = [opened.target.cluster]
+    return Fleet(site, opened.target, names, viewer.limits(names))
 
 
 async def several_clusters(
     site: TheSite,
+    viewer: TheViewer,
     cluster: Annotated[
         list[str] | None, QueryParameter(description="These clusters; all if none is given.")
     ] = None,
 ) -> Fleet:
-    names = list(split_names(cluster)) if cluster else await site.logs.names()
+    names = list(split_names(cluster)) if cluster else viewer.clusters(await site.logs.names())
     if not names:
         raise NotFound("there is no cluster")
     for name in names:
         await site.logs.open(replace(site.target, cluster=name).cluster)
-    return Fleet(site, replace(site.target, cluster=names[0]), names)
+    return Fleet(site, replace(site.target, cluster=names[0]), names, viewer.limits(names))
 
 
 async def _answer(
-    log: Log, names: list[str], question: _Question, as_csv: Callable[[Any], str] | None
+    log: Log, names: list[str], question: _Question, as_csv: Callable[[Any], str] | None, reporter: Reporter
 ) -> object:
-    result = await question(await logs_of(log, names))
+    result = await question(await logs_of(log, names), reporter=reporter)
     return as_csv(result).encode() if as_csv else result
 
 
@@ -104,7 +112,7 @@ async def get_jobs(
         sort=sort or None,
         limit=limit,
     )
-    return await asked.answer(partial(jobs, query=query), form, jobs_csv)
+    return await asked.answer(partial(jobs, query=query, limits=asked.limits), form, jobs_csv)
 
 
 @get("/usage", responses=problems())
@@ -117,10 +125,13 @@ async def get_usage(
     timezone: _Timezone = "UTC",
     price: Annotated[list[str] | None, QueryParameter(description="For an hour, as in cpu=0.03.")] = None,
     model_price: Annotated[list[str] | None, QueryParameter(description="As in NVIDIA-L4=0.7.")] = None,
+    currency: Annotated[str | None, QueryParameter(description="That of the prices.")] = None,
     form: _Form = "json",
 ) -> Response[Usage]:
     """Requested resources times time on a node."""
-    given = {"resources": _pairs(price), "models": _pairs(model_price)}
+    given = {"resources": _pairs(price), "models": _pairs(model_price), "currency": currency}
+    if currency and not (price or model_price):
+        warn("currency has no effect without a price")
     question = partial(
         usage,
         by=by or "queue",
@@ -128,6 +139,7 @@ async def get_usage(
         until=until or None,
         namespace=namespace,
         timezone=timezone,
+        limits=asked.limits,
         prices=read_prices(given) if price or model_price else None,
     )
     return await asked.answer(question, form, usage_csv)
@@ -160,10 +172,11 @@ async def get_sql(
     asked: Asked,
     text: Annotated[str, QueryParameter(name="query", description="One SELECT in DuckDB's SQL.")] = "",
     until: At = None,
+    timeout: Annotated[float, QueryParameter(description="For the query itself, in seconds.")] = SECONDS,
     form: _Form = "json",
 ) -> Response[Rows]:
     """A read-only query of the tables."""
-    return await asked.answer(partial(sql, query=text, until=until or None), form, rows_csv)
+    return await asked.answer(partial(sql, query=text, until=until or None, timeout=timeout), form, rows_csv)
 
 
 async def _parquet(log: Log, table: str, until: str | None) -> bytes:

@@ -5,17 +5,17 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ...queries.status import Status, or_error, status
 from ..metrics import Scrape
-from .common import TheSite, problems
+from .common import TheSite, TheViewer, problems
 
 
 @get("/api/v1/clusters", responses=problems())
-async def list_clusters(site: TheSite) -> list[Status]:
+async def list_clusters(site: TheSite, viewer: TheViewer) -> list[Status]:
     """Each cluster's log, with its size, head, gaps and damage."""
 
     async def one(name: str) -> Status:
         return await status(await site.logs.open(name))
 
-    return [await or_error(name, one(name)) for name in await site.logs.names()]
+    return [await or_error(name, one(name)) for name in viewer.clusters(await site.logs.names())]
 
 
 @get("/healthz")
@@ -32,10 +32,10 @@ async def readyz(site: TheSite) -> Response[str]:
 
 
 @get("/metrics", media_type="text/plain")
-async def metrics(site: TheSite) -> Response[bytes]:
+async def metrics(site: TheSite, viewer: TheViewer) -> Response[bytes]:
     """Metrics in Prometheus's text format."""
     scrape = Scrape(site)
-    await scrape.gather()
+    await scrape.gather(viewer)
     return Response(
         generate_latest() + generate_latest(scrape), headers={"Content-Type": CONTENT_TYPE_LATEST}
     )

@@ -7,13 +7,13 @@ import msgspec
 from litestar import Response, get
 from litestar.params import FromPath, QueryParameter
 
-from ...log.moments import Moment, resolve
+from ...log.moments import Moment, now, resolve
 from ...queries.filters import Filter
 from ...replay.folding import Listing, time_of
 from ..pages import Query, Table, page_token, parse_page_token, replay_table, tabulate
 from ..site import ServedCluster, Site
 from ..warnings import warn
-from .common import At, Opened, TheSite, json_response, problems
+from .common import At, Opened, Own, TheSite, json_response, problems
 
 
 class Page(Listing):
@@ -33,6 +33,7 @@ async def view_names(opened: Opened) -> list[str]:
 async def list_view(
     site: TheSite,
     opened: Opened,
+    own: Own,
     view: FromPath[str],
     at: At = None,
     namespace: Annotated[list[str] | None, QueryParameter(description="Any of these namespaces.")] = None,
@@ -45,7 +46,7 @@ async def list_view(
 ) -> Response[Page]:
     """A view's items, sorted by key. All pages show the moment of the first."""
     query = Query(
-        view, Filter(*([*filter(None, names or ())] or None for names in (namespace, queue, phase)))
+        view, Filter(*([*filter(None, names or ())] or None for names in (namespace, queue, phase))), own=own
     )
     if at and after:
         warn("at has no effect beside after: every page shows the moment of the first")
@@ -81,6 +82,9 @@ async def _page(
             tip, projection = live.tip, live.fold.projections[query.view]
             moment = Moment(tip.seq, time_of(tip))
             table = await tabulate(projection, query, moment, tip, await live.coverage(), tip)
+            if cluster.log.live and (await live.coverage()).stale(tip.time, now()):
+                name = cluster.log.cluster
+                warn(f"the log of {name} is stale: its bridge has written nothing since {tip.time}")
     for warning in table.warnings:
         warn(warning)
     end, following = start + (limit or len(table.keys)), None

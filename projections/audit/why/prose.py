@@ -1,7 +1,7 @@
 """An answer in words that can be pasted to the job's owner. It begins with now."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ....events.times import format_duration, seconds_between
 from ...blockers import verdict as blockers
@@ -46,12 +46,15 @@ _OUTCOMES = {
 _SUFFERED = (outcomes.PREEMPTED, outcomes.DRAINED, outcomes.NODE_FAILURE, outcomes.NODE_PRESSURE)
 
 
-def summary(key: str, told: Explanation, until: str, at_least: bool) -> str:
+def summary(
+    key: str, told: Explanation, until: str, at_least: bool, own: Collection[str] | None = None
+) -> str:
+    """Jobs outside the `own` namespaces are counted where they would be listed."""
     name = told.job.key if told.job else key
     now = told.blockers[-1] if told.blocker and told.blockers else None
     last = told.endings[-1] if told.endings else None
     if now:
-        sentences = [*_blocked(name, told, now, until, at_least)]
+        sentences = [*_blocked(name, told, now, until, at_least, own)]
     elif told.state == ENDED:
         sentences = [
             f"{name} ended{_at(last.time)}: {_ending(last)}" if last else f"{name} ended{_at(told.since)}"
@@ -62,14 +65,14 @@ def summary(key: str, told: Explanation, until: str, at_least: bool) -> str:
         sentences = [f"{name} is running"]
     else:
         sentences = [f"{name} is waiting, and the log has no object of it to tell why"]
-    sentences += _past(told, now)
+    sentences += _past(told, now, own)
     earlier = told.endings[:-1] if told.state == ENDED else told.endings
     # Of a job that has ended, only what others did to it is worth a sentence more.
     for each in [each for each in earlier if each.outcome in _SUFFERED or told.state != ENDED][-1:]:
         sentences.append(f"At {moment(each.time)} {_ending(each)}")
     sentences += [f"At {moment(edit.time)} {edit_clause(edit)}" for edit in told.edits[-2:]]
     if victims := dict.fromkeys(victim.key for victim in told.preempted):
-        sentences.append(f"It preempted {listed(victims)}")
+        sentences.append(f"It preempted {_jobs(victims, own)}")
     return " ".join(each if each.endswith(('."', "?")) else f"{each}." for each in sentences)
 
 
@@ -122,11 +125,43 @@ def edit_clause(edit: LimitEdit) -> str:
     return f"{limit} was {change}{f' by {edit.by}' * bool(edit.by)} (record {edit.seq})"
 
 
+def _is_foreign(key: str, own: Collection[str] | None) -> bool:
+    return own is not None and key.rpartition("/")[0] not in own
+
+
+def _others(count: int) -> str:
+    return "a job of another team" if count == 1 else f"{count:,} jobs of other teams"
+
+
+def _jobs(keys: Collection[str], own: Collection[str] | None, unlisted: int = 0) -> str:
+    mine = [key for key in keys if not _is_foreign(key, own)]
+    if len(mine) == len(keys):
+        return listed(mine, _NAMED, unlisted=unlisted)
+    named = mine[: _NAMED - 1]
+    more = len(mine) - len(named) + unlisted
+    return listed([*named, _others(len(keys) - len(mine)), *[f"{more:,} more"] * bool(more)], _NAMED + 1)
+
+
+def _held_by(holders: list[Holder], own: Collection[str] | None, unlisted: int) -> Iterator[str]:
+    foreign = [each for each in holders if _is_foreign(each.key, own)]
+    if mine := [each for each in holders if not _is_foreign(each.key, own)]:
+        names = listed(map(holder_words, mine), _NAMED, unlisted=0 if foreign else unlisted)
+        yield f"What it needs is held{' in part' * bool(foreign)} by {names}"
+    if foreign:
+        resource = next(iter(by_interest({name for each in foreign for name in each.resources})), "")
+        held = sum(each.resources.get(resource, 0) for each in foreign)
+        amount = quantity(resource, 1000 * held) if resource else "what it needs"
+        told = f"{_others(len(foreign)).capitalize()} hold{'s' * (len(foreign) == 1)} {amount}"
+        yield told + f", and {counted(unlisted, 'smaller job')} the rest" * bool(unlisted)
+
+
 def _at(time: str | None) -> str:
     return f" at {moment(time)}" if time else ""
 
 
-def _blocked(name: str, told: Explanation, now: Blocked, until: str, at_least: bool) -> Iterator[str]:
+def _blocked(
+    name: str, told: Explanation, now: Blocked, until: str, at_least: bool, own: Collection[str] | None
+) -> Iterator[str]:
     start = now.from_
     for earlier in reversed(told.blockers):
         start = earlier.from_ if earlier.to == start else start
@@ -140,13 +175,15 @@ def _blocked(name: str, told: Explanation, now: Blocked, until: str, at_least: b
     yield f"{lead}: {' '.join(now.detail.split())} ({now.blocker}; {cite(now.records)})"
     if now.seconds >= 1 and any(each.to == now.from_ and each.blocker in _BECAUSE for each in told.blockers):
         yield f"It has been so for the last {format_duration(now.seconds)}"
-    named = [holder for holder in told.holders if holder.key not in now.detail]
+    named = [
+        holder for holder in told.holders if holder.key not in now.detail or _is_foreign(holder.key, own)
+    ]
     unlisted = told.holder_count - len(told.holders)
     if named and now.blocker == blockers.BEHIND:
-        keys = listed((each.key for each in named), _NAMED, unlisted=unlisted)
+        keys = _jobs([each.key for each in named], own, unlisted)
         yield f"In front of it {'is' if len(named) == 1 else 'are'} {keys}"
     elif named:
-        yield f"What it needs is held by {listed(map(holder_words, named), _NAMED, unlisted=unlisted)}"
+        yield from _held_by(named, own, unlisted)
     if (
         told.position
         and told.position.of > 1
@@ -162,7 +199,7 @@ def _blocked(name: str, told: Explanation, now: Blocked, until: str, at_least: b
             yield f"Record {said.seq} says {quote(said.message)}"
 
 
-def _past(told: Explanation, now: Blocked | None) -> Iterator[str]:
+def _past(told: Explanation, now: Blocked | None, own: Collection[str] | None) -> Iterator[str]:
     """The blocker that took longest, unless that is the present one."""
     lasted = Counter[str]()
     for each in told.blockers:
@@ -187,10 +224,12 @@ def _past(told: Explanation, now: Blocked | None) -> Iterator[str]:
             else f"It waited {total} in all, {part} of it because"
         )
     text += f" {_BECAUSE[main]} ({cite(spans[0].records)})"
-    names = listed(holders, _NAMED)
+    names = _jobs(holders, own)
     if any(each.holder_count > len(each.holders) for each in spans):
         most = max(len(holders), *(each.holder_count for each in spans))
-        names = f"{', '.join([*holders][: _NAMED - 1])} and {'at least ' * (len(spans) > 1)}{most - _NAMED + 1:,} more"
+        named = [key for key in holders if not _is_foreign(key, own)][: _NAMED - 1]
+        rest = f"{'at least ' * (len(spans) > 1)}{most - len(named):,}"
+        names = f"{', '.join(named)} and {rest} more" if named else f"{rest} jobs"
     if holders and main in (blockers.BEHIND, blockers.TEARDOWN):
         text += f": {names}"
     elif holders:

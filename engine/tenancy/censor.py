@@ -1,0 +1,151 @@
+"""Takes other teams' names out of an answer of any shape."""
+
+import re
+from collections.abc import Mapping
+from functools import reduce
+from typing import Any
+
+from ...projections.builtin import SHARED_VIEWS
+from .tenant import Tenant
+
+# Their values are the names of what is shared, or words of Kubernetes or of schedlog.
+_NO_NAMES = re.compile(
+    "api_?[vV]ersion|blocker|cluster|cluster_queue|cursor|group|kind|machine|model|next|node|op|outcome|phase|rule|"
+    "state|tone|type|verdict|view|what"
+).fullmatch
+# Their keys are chosen by users, and mean nothing here.
+_MAPS = ("labels", "annotations", "matchLabels")
+# Whatever job they name is hidden unless it is known to be the tenant's.
+_REFERENCES = ("by", "job")
+_IS_KEY = re.compile(r"[a-z0-9][a-z0-9-]*/[^/\s]+").fullmatch
+# What remains of another team's job where it is a party to an answer.
+_ANONYMOUS = frozenset(["view", "seq", "time", "records", "resources", "seconds", "remark"])
+# A Node lists the images and the volumes of all its pods.
+_OF_PODS = ("images", "volumesAttached", "volumesInUse")
+_SUGGESTION = re.compile(r" (?:Did you mean (.+?)\?|There are: (.+?)\.(?= |$))")
+
+
+class Censor:
+    """`tenants` has the viewer as a tenant of each cluster that the answer is about, or None if it sees all."""
+
+    def __init__(self, tenants: Mapping[str, Tenant | None]) -> None:
+        self._tenants = tenants
+        self._all = [tenant for tenant in tenants.values() if tenant]
+
+    def text(self, text: str) -> str:
+        return reduce(lambda masked, tenant: tenant.sentence(masked), self._all, text)
+
+    def error(self, message: str) -> str:
+        """A suggestion of another team's name is left out whole, as even a hidden one tells that it is near."""
+
+        def own_only(match: re.Match[str]) -> str:
+            offered = re.split(" or |, ", match[1] or match[2])
+            own = [name for name in offered if not any(each.is_foreign_name(name) for each in self._all)]
+            return f" Did you mean {' or '.join(own)}?" if own else ""
+
+        return self.text(_SUGGESTION.sub(own_only, message))
+
+    def shows(self, item: Any, view: str) -> bool:
+        """Whether an item of a view, or a record, may be shown at all."""
+        if "prev" in item and "key" not in item:
+            return all(tenant.sees_record(item) for tenant in self._all)
+        return all(_sees(tenant, item, view) for tenant in self._all)
+
+    def value(self, value: Any, view: str = "") -> Any:
+        """`value` is decoded JSON, and `view` that of its items, unless they name their own."""
+        if isinstance(value, list):
+            return [self.value(each, view) for each in value]
+        if isinstance(value, dict) and value.get("cluster") in self._tenants:
+            tenant = self._tenants[value["cluster"]]
+            return _Walk(tenant).visit(value, "", view, False) if tenant else value
+        if isinstance(value, dict) and len(self._tenants) > 1:
+            return {
+                name: self.value(inner, view) if name == "items" else self._by_all(inner, name, view)
+                for name, inner in value.items()
+            }
+        return self._by_all(value, "", view)
+
+    def _by_all(self, value: Any, name: str, view: str) -> Any:
+        return reduce(lambda masked, each: _Walk(each).visit(masked, name, view, False), self._all, value)
+
+
+def _sees(tenant: Tenant, item: dict[str, Any], view: str) -> bool:
+    if (namespace := item.get("namespace")) and isinstance(namespace, str):
+        return namespace in tenant.namespaces or namespace.startswith("(")
+    view = item.get("view") or view
+    return not (view and isinstance(key := item.get("key"), str)) or tenant.sees(view, key)
+
+
+class _Walk:
+    """What is `shared` was written by others, so any word in it may be a name. A tenant's own `spec` has none."""
+
+    def __init__(self, tenant: Tenant) -> None:
+        self._tenant = tenant
+        self._known: dict[tuple[str, bool], str] = {}
+
+    def visit(self, value: Any, name: str, view: str, shared: bool) -> Any:
+        if isinstance(value, str):
+            return self._text(value, name, shared)
+        if isinstance(value, dict) and name in _MAPS:
+            return {self._text(key, "", False): self._entry(key, each, shared) for key, each in value.items()}
+        if isinstance(value, dict):
+            return self._object(value, view, shared)
+        if not isinstance(value, list):
+            return value
+        masked = [self.visit(each, name, view, shared) for each in value]
+        was_sorted = masked != value and all(type(each) is str for each in value) and value == sorted(value)
+        return sorted(masked) if was_sorted else masked
+
+    def _entry(self, key: str, value: Any, shared: bool) -> Any:
+        return self.visit(value, key if key.endswith("-namespace") else "", "", shared)
+
+    def _text(self, text: str, name: str, shared: bool) -> str:
+        tenant = self._tenant
+        if _NO_NAMES(name):
+            return text
+        if (name in _REFERENCES and _IS_KEY(text)) or name.lower().endswith("namespace"):
+            is_own = not text or text.partition("/")[0] in tenant.namespaces or text.startswith("(")
+            return text if is_own else tenant.stand_in(text)
+        if (text, shared) not in self._known:
+            self._known[text, shared] = tenant.value(text, shared)
+        return self._known[text, shared]
+
+    def _object(self, fields: dict[str, Any], view: str, shared: bool) -> dict[str, Any]:
+        if isinstance(fields.get("view"), str):
+            view = fields["view"]
+        if "metadata" in fields:
+            return self._kube_object(fields)
+        if not _sees(self._tenant, fields, view):
+            return self._anonymous(fields)
+        if isinstance(key := fields.get("key"), str) and view:
+            shared = view in SHARED_VIEWS and "/" not in key
+        return {
+            self._text(name, "", False): self.visit(inner, name, view, shared)
+            for name, inner in fields.items()
+        }
+
+    def _kube_object(self, fields: dict[str, Any]) -> dict[str, Any]:
+        meta = fields["metadata"] if isinstance(fields["metadata"], dict) else {}
+        is_own = (
+            meta.get("name" if fields.get("kind") == "Namespace" else "namespace") in self._tenant.namespaces
+        )
+        if not is_own and isinstance(status := fields.get("status"), dict):
+            fields = fields | {
+                "status": {name: each for name, each in status.items() if name not in _OF_PODS}
+            }
+        return {
+            name: inner if is_own and name == "spec" else self.visit(inner, name, "", not is_own)
+            for name, inner in fields.items()
+        }
+
+    def _anonymous(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """It keeps its shape, so that a program can read it as any other."""
+
+        def blank(name: str, value: Any) -> Any:
+            if name in _ANONYMOUS or _NO_NAMES(name) or isinstance(value, bool | int | float):
+                return value
+            if name in ("key", "name", "namespace") and isinstance(value, str):
+                return self._tenant.stand_in(value)
+            return type(value)() if isinstance(value, list | dict) else None
+
+        return {name: blank(name, value) for name, value in fields.items()}

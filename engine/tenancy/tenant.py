@@ -1,0 +1,126 @@
+"""What is a tenant's own, and what stands in for the names that are not."""
+
+import hmac
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from ...events import kinds
+from ...events.record import APP_RECORDS, OBJECT_EVENTS
+from ...projections.audit.check.writer import LOG
+from ...projections.blockers.verdict import BLOCKERS
+from ...projections.builtin import BUILTIN, SHARED_VIEWS
+from ...projections.endings.ending import OUTCOMES
+from ...projections.rules.findings import RULES
+from ...projections.schedulers import SCHEDULERS
+from ...projections.view import OTHER_TEAM
+from .directory import SHARED, Directory
+
+ANOTHERS_JOB, HIDDEN = "another team's job", "(hidden)"
+# A job of this name must not make schedlog's own words vanish from the answers of others.
+_VOCABULARY = frozenset({*BLOCKERS, *OUTCOMES, *RULES, *BUILTIN, "all-jobs"})
+_SHARED_KINDS = {name for each in SCHEDULERS for name, kind in each.kinds.items() if kind.cluster_wide}
+_NAMESPACE_VIEWS = {name for name, view in BUILTIN.items() if view.namespace_of({"key": name}) == name}
+
+_NAME = r"\w(?:[\w.-]*\w)?"
+_NOUNS = "pod|job|workload|podgroup|group|task|application|app|namespace|by|in"
+# Names with slashes between them, or one alone, and the word that tells that a name follows.
+_MENTION = re.compile(
+    rf"(?:\b(?P<noun>{_NOUNS})s?:? ['\"<\[]?(?!(?:{_NOUNS})s?:? ))?(?P<path>{_NAME}(?:/{_NAME})*)",
+    re.IGNORECASE,
+)
+_IS_LABEL = re.compile(r"[a-z0-9][a-z0-9-]*").fullmatch
+_IS_UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
+# Only the messages about an eviction have the UID of an object of another namespace.
+_ABOUT_AN_EVICTION = re.compile("preempt|reclaim|evict", re.IGNORECASE).search
+
+
+@dataclass(frozen=True)
+class Tenant:
+    """Someone who may see `namespaces`. Stand-ins cannot be traced to their names without `secret`."""
+
+    directory: Directory
+    namespaces: frozenset[str]
+    secret: bytes = b""
+
+    def sees(self, view: str, key: str) -> bool:
+        """Whether an item is its own or everybody's. What cannot be placed is neither."""
+        if view in SHARED_VIEWS or view == LOG:
+            return True
+        if view in _NAMESPACE_VIEWS:
+            return key in self.namespaces
+        return key.split("/")[-2] in self.namespaces if "/" in key else self._owns_app(key)
+
+    def sees_record(self, record: dict[str, Any]) -> bool:
+        if record["type"] in APP_RECORDS:
+            return self._owns_app(record.get("app", ""))
+        if record["type"] not in OBJECT_EVENTS:
+            return record.get("namespace", SHARED) in (SHARED, *self.namespaces)
+        kind, meta = record.get("kind"), record["object"].get("metadata", {})
+        namespace = meta.get("name" if kind == kinds.NAMESPACE else "namespace")
+        return namespace in self.namespaces if namespace else kind in _SHARED_KINDS
+
+    def stand_in(self, name: str) -> str:
+        """Each name has its own, so that lists keep their lengths and changes can be applied to them."""
+        return f"{OTHER_TEAM}/{hmac.digest(self.secret, name.encode(errors='replace'), 'sha256')[:6].hex()}"
+
+    def value(self, text: str, strict: bool = False) -> str:
+        """A field's text. Unless `strict`, a plain word such as `main` is taken for no name."""
+        if " " in text or not (whole := _MENTION.fullmatch(text)):
+            return self.sentence(text)
+        if "/" not in text:
+            return self.stand_in(text) if self._is_foreign(text, strict) else text
+        return self.stand_in(text) if self._is_foreign_path(whole["path"], "") else text
+
+    def sentence(self, text: str) -> str:
+        def mask(match: re.Match[str]) -> str:
+            path, noun = match["path"], (match["noun"] or "").lower()
+            lead = match[0].removesuffix(path)
+            if "/" in path:
+                if not self._is_foreign_path(path, noun):
+                    return match[0]
+                return lead + (ANOTHERS_JOB if noun in ("", "by") else HIDDEN)
+            is_hidden = _ABOUT_AN_EVICTION(text) if _IS_UID(path) else self._is_foreign_after(noun, path)
+            return lead + HIDDEN if is_hidden else match[0]
+
+        return _MENTION.sub(mask, text)
+
+    def is_foreign_name(self, name: str) -> bool:
+        return self._is_foreign_path(name, "job") if "/" in name else self._is_foreign_after("job", name)
+
+    def knows_as_shared(self, name: str) -> bool:
+        return name in self.namespaces or SHARED in self.directory.owners.get(name, ())
+
+    def _owns_app(self, app: str) -> bool:
+        """All of its namespaces count, since anyone can put another's application ID on a pod."""
+        owners = self.directory.apps.get(app)
+        return bool(owners and owners <= self.namespaces)
+
+    def _is_foreign(self, name: str, even_plain: bool) -> bool:
+        app, owners = self.directory.apps.get(name), self.directory.owners.get(name)
+        if app is None and (owners is None or (name.isalpha() and not even_plain)):
+            return False
+        everyone = {*(app or ()), *(owners or ())}
+        return name not in _VOCABULARY and SHARED not in everyone and everyone.isdisjoint(self.namespaces)
+
+    def _is_foreign_after(self, noun: str, name: str) -> bool:
+        if noun in ("in", "by"):  # Only a namespace or an application follows these.
+            return self._is_foreign(name, noun == "in" and name in self.directory.namespaces)
+        # A pod is named after its job.
+        while noun and "-" in name and name not in self.directory.owners and name not in self.directory.apps:
+            name = name.rpartition("-")[0]
+        return self._is_foreign(name, bool(noun))
+
+    def _is_foreign_path(self, path: str, noun: str) -> bool:
+        """As in `ns/name` and `kind/ns/name`, but not in `nvidia.com/gpu`, `batch/Job` or `cohort/queue`."""
+        *ahead, last = path.split("/")
+        owners = self.directory.owners
+        if "." in ahead[0] or not self.namespaces.isdisjoint(ahead):
+            return False
+        if all(SHARED in owners.get(each, ()) for each in (*ahead, last)):
+            return ahead[-1] in owners[last]
+        if last[0].isupper():
+            return ahead[-1] in owners.get(last, ()) or last in self.directory.apps
+        # A namespace that is not recorded is known only by the word ahead of it.
+        is_named = noun not in ("", "in") and bool(_IS_LABEL(ahead[-1])) and not ahead[-1].isdigit()
+        return is_named or not self.directory.namespaces.isdisjoint(ahead)
