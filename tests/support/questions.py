@@ -117,6 +117,8 @@ class Asker:
             "/jobs": [{"?": f"format={form}"} for form in ("json", "csv")],
             "/capacity": [{"?": f"format={form}"} for form in ("json", "csv")],
             "/sql": [{"?": f"query={quote(QUERY)}"}],
+            "/tables": [{}],
+            "/records": [{"?": "limit=10"}],
             "/tables/{table}": [{"table": "jobs"}],
             **{f"/api/v1/fleet/{name}": [{"?": own}] for name in ("jobs", "usage", "capacity")},
             "/api/v1/fleet/sql": [{"?": f"{own}&query={quote(QUERY)}"}],

@@ -120,7 +120,7 @@ class _Stream:
             async for batches in rest:
                 await self._deliver(batches)
             comments = "".join(f": warning: {json.dumps(each)}\n" for each in late)
-            await self._write(f"{comments}event: end\ndata: {{}}\n\n".encode(), more=False)
+            await self._write(f"{comments}data: {{}}\nevent: end\n\n".encode(), more=False)
         except Exception as error:
             name = b"list-again" if isinstance(error, ListAgain) else b"failure"
             kind, data = kind_of(error).encode(), problem(explain(error)[1])
