@@ -22,7 +22,7 @@ data:
     # Lets `--server` through with the ID token of a kubeconfig.
     skip_jwt_bearer_tokens = true
     silence_ping_logging = true
-  # Only this format can take a prefix off the path. It expands variables, and $$ stands for $.
+  # Only this format can take a prefix off the path.
   alpha.yaml: |
     server:
       bindAddress: ":4180"
@@ -47,7 +47,7 @@ data:
       upstreams:
         - id: schedlog
           path: ^/schedlog/(.*)
-          rewriteTarget: /$$1
+          rewriteTarget: /$1
           uri: http://schedlog-server:8470
           timeout: 5m  # A report on a long window can take minutes.
 ---

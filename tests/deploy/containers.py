@@ -1,21 +1,28 @@
 """A stand-in for a container engine: commands run as processes, on loopback and in folders of their own."""
 
+import os
 import re
 import subprocess
 from contextlib import ExitStack
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPSConnection
 
-from support.servers import SCHEDLOG, free_ports, nats_program, wait_until
+from support.servers import ROOT, SCHEDLOG, free_ports, nats_program, wait_until
 
-_ADDRESS = re.compile(r"[\w.-]*:(4222|8222|8470|9090)\b")
+_ADDRESS = re.compile(r"[\w.-]*:(4180|4222|8222|8470|9090)\b")
+_PROGRAMS = {
+    "nats-server": nats_program("recent"),
+    "oauth2-proxy": ROOT / ".tools/oauth2-proxy/bin/oauth2-proxy",
+}
 
 
 class Container:
     """`shared` maps the ports that others connect to; the rest are its own. `files` are by their path."""
 
+    tls = None  # The context to connect with, if it speaks TLS.
+
     def __init__(self, folder, shared, command, env, mounts, files):
         self.folder = folder
-        self._ports = dict(zip((8222, 8470, 9090), free_ports(3), strict=True)) | shared
+        self.ports = dict(zip((8222, 8470, 9090), free_ports(3), strict=True)) | shared
         self._mounts = re.compile(rf"(?<![\w/])({'|'.join(map(re.escape, mounts))})(?![\w.-])")
         self.scratch = folder / "scratch"
         self.scratch.mkdir(parents=True, exist_ok=True)
@@ -23,13 +30,14 @@ class Container:
             file = folder / path.lstrip("/")
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(self._mapped(text))
-        program = {"schedlog": SCHEDLOG, "nats-server": nats_program("recent")}[command[0]]
+        program = _PROGRAMS.get(command[0], command[0])
         self._command = [program, *map(self._mapped, command[1:])]
         self._env = {name: self._mapped(value) for name, value in env.items()}
         self._env |= {"HOME": str(self.scratch), "TMPDIR": str(self.scratch)}
+        self._env["PATH"] = f"{SCHEDLOG.parent}:{os.defpath}:/sbin"
 
     def _mapped(self, text):
-        text = _ADDRESS.sub(lambda found: f"127.0.0.1:{self._ports[int(found[1])]}", text)
+        text = _ADDRESS.sub(lambda found: f"127.0.0.1:{self.ports[int(found[1])]}", text)
         return self._mounts.sub(lambda found: f"{self.folder}{found[1]}", text)
 
     def start(self):
@@ -48,6 +56,10 @@ class Container:
         self.process.kill()
         self.process.wait()
 
+    def finish(self):
+        """The exit status, and all that was printed in this folder."""
+        return self.process.wait(120), (self.folder / "log").read_text()
+
     def execute(self, *command):
         """As `kubectl exec` would."""
         program = SCHEDLOG.with_name(command[0])
@@ -58,7 +70,8 @@ class Container:
     def get(self, port, path, token=None):
         """The status and the body. The status is None while nothing listens."""
         assert self.process.poll() is None, (self.folder / "log").read_text()
-        connection = HTTPConnection("127.0.0.1", self._ports[port], timeout=30)
+        address = {"host": "127.0.0.1", "port": self.ports[port], "timeout": 30}
+        connection = HTTPSConnection(**address, context=self.tls) if self.tls else HTTPConnection(**address)
         try:
             connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
             response = connection.getresponse()
@@ -84,9 +97,8 @@ class Host(ExitStack):
         self._folder = folder
         self.nats_port = free_ports(1)[0]
 
-    def run(self, name, command, env, mounts, files):
-        container = Container(
-            self._folder / name, {4222: self.nats_port}, command, env, mounts, files
-        ).start()
+    def run(self, name, command, env, mounts, files, ports=None):
+        shared = {4222: self.nats_port} | (ports or {})
+        container = Container(self._folder / name, shared, command, env, mounts, files).start()
         self.callback(container.kill)
         return container

@@ -3,7 +3,18 @@
 import base64
 
 import pytest
-from deploy.charts import CHOSEN, COMPONENTS, by_name, external, helm, pod_templates, render
+import yaml
+from deploy.charts import (
+    CHOSEN,
+    COMPONENTS,
+    EVERYTHING,
+    by_name,
+    external,
+    helm,
+    pod_templates,
+    render,
+    with_first_values,
+)
 
 from deploy import kinds
 from schedlog.engine.bridge.plan import CLUSTER_WIDE, DEFAULT_KINDS, SCHEDULER_CONFIG_MAPS
@@ -19,6 +30,11 @@ MONITORED = {"serviceMonitor": {"enabled": True, "labels": {"release": "promethe
 @pytest.fixture(scope="module")
 def default():
     return render()
+
+
+@pytest.fixture(scope="module")
+def everything():
+    return render(EVERYTHING)
 
 
 def grants(role):
@@ -45,7 +61,7 @@ def roles(values):
     return {m["metadata"].get("namespace"): grants(m) for m in render(values) if m["kind"].endswith("Role")}
 
 
-@pytest.mark.parametrize("values", [{}, CHOSEN, SECURED, MONITORED])
+@pytest.mark.parametrize("values", [{}, CHOSEN, SECURED, MONITORED, EVERYTHING])
 def test_lint(values):
     result = helm("lint", "--strict", values=values)
     assert result.returncode == 0, result.stdout + result.stderr
@@ -180,6 +196,75 @@ def test_the_service_monitor_reaches_every_component(default):
             assert endpoint["relabelings"][0]["replacement"] == "007"
 
 
+def test_the_service_monitor_follows_the_server_to_tls(everything):
+    server, others = by_name(everything, "ServiceMonitor")["schedlog"]["spec"]["endpoints"]
+    assert (server["scheme"], others.get("scheme")) == ("https", None)
+    assert server["tlsConfig"] == {
+        "serverName": "schedlog-server.recorder.svc",
+        "ca": {"secret": {"name": "tls", "key": "ca.crt"}},
+    }
+
+
+@pytest.mark.parametrize("values", [{}, EVERYTHING])
+def test_values_that_an_upgrade_lacks_take_their_defaults(values, tmp_path):
+    values = values | {"existingSecret": "own"}
+    assert render(values, chart=with_first_values(tmp_path)) == render(values)
+
+
+def test_each_part_gets_only_the_access_that_it_needs(everything):
+    assert grants(by_name(everything, "ClusterRole")["recorder:schedlog-server"]) == {
+        ("authentication.k8s.io", "tokenreviews", "create", "*"),
+        ("authorization.k8s.io", "subjectaccessreviews", "create", "*"),
+    }
+    pods = {name: template["spec"] for name, template in pod_templates(everything).items()}
+    assert {name for name, pod in pods.items() if pod["automountServiceAccountToken"]} == {"bridge", "server"}
+    assert [name for name, pod in pods.items() if "tls.key" in str(pod)] == ["server"]
+    assert [name for name, pod in pods.items() if "SCHEDLOG_WEBHOOK" in str(pod)] == ["notify"]
+    policies = {name: policy["spec"] for name, policy in by_name(everything, "NetworkPolicy").items()}
+    assert set(policies) == set(pods)
+    assert {name for name, p in policies.items() if {} in p.get("egress", ())} == {
+        "bridge",
+        "server",
+        "notify",
+    }
+    assert "ingress" not in policies["backup"]
+
+
+def test_labels_and_affinity_reach_every_pod_and_bridges_stay_apart():
+    term = {"matchExpressions": [{"key": "gpu", "operator": "DoesNotExist"}]}
+    nodes = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [term]}}
+    values = EVERYTHING | {"podLabels": {"team": "007"}, "affinity": {"nodeAffinity": nodes}}
+    templates = pod_templates(render(values))
+    assert set(templates) == {*COMPONENTS, "nats", "notify", "backup"}
+    for name, template in templates.items():
+        assert template["metadata"]["labels"]["team"] == "007"
+        assert template["spec"]["affinity"]["nodeAffinity"] == nodes
+        assert ("podAntiAffinity" in template["spec"]["affinity"]) is (name in ("bridge", "server"))
+
+
+def test_the_ingress_leads_to_the_service_and_messages_link_to_it():
+    service = {"port": 443, "labels": {"team": "007"}, "annotations": {"internal": "true"}}
+    rules = [{"namespace": "ml"}]
+    manifests = render(
+        {
+            "server": {"service": service},
+            "ingress": EVERYTHING["ingress"] | {"tlsSecret": "outer", "className": "nginx"},
+            "notify": EVERYTHING["notify"] | {"rules": rules},
+        }
+    )
+    ingress, server = (by_name(manifests, kind)["server"] for kind in ("Ingress", "Service"))
+    ((path,),) = [rule["http"]["paths"] for rule in ingress["spec"]["rules"]]
+    (port,) = server["spec"]["ports"]
+    assert path["backend"]["service"] == {"name": server["metadata"]["name"], "port": {"name": port["name"]}}
+    assert ingress["spec"]["tls"] == [{"hosts": ["schedlog.example.com"], "secretName": "outer"}]
+    assert (port["port"], server["metadata"]["annotations"]) == (443, service["annotations"])
+    assert server["metadata"]["labels"]["team"] == "007"
+    notify = pod_templates(manifests)["notify"]
+    assert "--page-url=https://schedlog.example.com/" in notify["spec"]["containers"][0]["args"]
+    assert notify["metadata"]["annotations"]["checksum/rules"]
+    assert yaml.safe_load(by_name(manifests, "ConfigMap")["notify"]["data"]["rules.yaml"]) == {"rules": rules}
+
+
 def test_a_long_release_name_gives_valid_and_distinct_names():
     names = list(by_name(render(release="a" * 53), "Service"))
     assert len(names) == 5
@@ -201,6 +286,12 @@ def test_a_long_release_name_gives_valid_and_distinct_names():
         (external("nats://user:password@nats:4222"), "url"),
         (external("", caSecret="ca"), "need a url"),
         (external(userSecret="a", credsSecret="b"), "not both"),
+        ({"server": {"kubeconfigSecret": "a"}}, "need server.auth"),
+        ({"server": {"auth": "kubernetes", "authContexts": {"a": "b"}}}, "set server.kubeconfigSecret"),
+        ({"ingress": {"enabled": True}}, "needs ingress.host"),
+        ({"notify": {"enabled": True}}, "needs notify.webhookSecret"),
+        ({"backup": {"keep": 0}}, "keep"),
+        ({"podLabels": {"app.kubernetes.io/name": "mine"}}, "the chart's own"),
     ],
 )
 def test_wrong_values_are_refused(values, complaint):

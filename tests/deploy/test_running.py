@@ -1,33 +1,45 @@
 """The chart installed on a real API server, and its and Compose's commands run as processes."""
 
-import base64
-import copy
 import json
 import re
 import secrets
-import subprocess
+import ssl
 from contextlib import ExitStack
 
 import pytest
 import yaml
-from deploy.charts import CHOSEN, COMPONENTS, external, helm
+from deploy.charts import CHOSEN, COMPONENTS, EVERYTHING, external, with_first_values
 from deploy.containers import Host
+from deploy.issuer import Issuer, self_signed
+from deploy.releases import PROGRAM, Release
+from playwright.sync_api import expect
 
-from schedlog.events.builders import PodBuilder
-from support.kube import KubeError, KubeServer, collection, kube_program
-from support.servers import ROOT, NatsCluster, schedlog, wait_until
+from schedlog.events.builders import JobBuilder, PodBuilder
+from support.browser import chromium, tab
+from support.kube import KubeError, KubeServer, collection
+from support.logs import minute, saved_file
+from support.servers import ROOT, NatsCluster, free_ports, schedlog, wait_until
 
-ENTRYPOINT = json.loads(re.search(r"^ENTRYPOINT (.*)", (ROOT / "deploy/Dockerfile").read_text(), re.M)[1])
-PROGRAM = ENTRYPOINT[ENTRYPOINT.index("--") + 1 :]
 STATUS = collection("yunikorn.apache.org/Application", "default") + "/app/status"
 # Unquoted, NATS would read this as a number, then a comment.
 AWKWARD = '10k#+/= "$x'
+LISTEN = """async url => {
+  window.heard = "";
+  const text = (await fetch(url)).body.pipeThrough(new TextDecoderStream());
+  text.pipeTo(new WritableStream({ write: (part) => { heard += part; } })).catch(() => {});
+}"""
 
 
 @pytest.fixture(scope="module")
-def kube(tmp_path_factory):
+def issuer(tmp_path_factory):
+    with Issuer(tmp_path_factory.mktemp("issuer")) as issuer:
+        yield issuer
+
+
+@pytest.fixture(scope="module")
+def kube(tmp_path_factory, issuer):
     """Not the shared one, since these bridges record every namespace."""
-    with KubeServer(tmp_path_factory.mktemp("kube")) as server:
+    with KubeServer(tmp_path_factory.mktemp("kube"), *issuer.kube_flags) as server:
         server.install_crds()
         yield server
 
@@ -41,99 +53,6 @@ def host(tmp_path):
 @pytest.fixture
 def release(kube, host):
     return Release(kube, host)
-
-
-class Release:
-    """The chart in a namespace of its own, at the restricted Pod Security level. It plays the kubelet."""
-
-    def __init__(self, kube, host):
-        self.kube, self.host, self.namespace = kube, host, kube.namespace()
-        self.path = f"/api/v1/namespaces/{self.namespace}"
-        labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-        kube.request("PATCH", self.path, {"metadata": {"labels": labels}})
-
-    def install(self, values=None):
-        command = ("upgrade", "--install", f"--namespace={self.namespace}", "schedlog")
-        result = helm(*command, values=values, kubeconfig=self.kube.kubeconfig())
-        assert result.returncode == 0, result.stderr
-        return result.stdout
-
-    def add_secret(self, name, data):
-        self.kube.request("POST", f"{self.path}/secrets", {"metadata": {"name": name}, "stringData": data})
-
-    def secret(self, name="schedlog"):
-        data = self.kube.request("GET", f"{self.path}/secrets/{name}")["data"]
-        return {key: base64.b64decode(value).decode() for key, value in data.items()}
-
-    def pod(self, component):
-        kind = "statefulsets" if component == "nats" else "deployments"
-        path = f"/apis/apps/v1/namespaces/{self.namespace}/{kind}/schedlog-{component}"
-        return self.kube.request("GET", path)["spec"]["template"]["spec"]
-
-    def admit(self, spec):
-        self.kube.request("POST", f"{self.path}/pods?dryRun=All", {"metadata": {"name": "p"}, "spec": spec})
-
-    def token(self):
-        path = f"{self.path}/serviceaccounts/{self.pod('bridge')['serviceAccountName']}/token"
-        return self.kube.request("POST", path, {"spec": {}})["status"]["token"]
-
-    def may(self, method, path):
-        """Whether the API server lets the bridge's account through, if only to find nothing."""
-        account = copy.copy(self.kube)
-        account.token = self.token()
-        try:
-            account.request(method, path, {} if method == "PATCH" else None)
-        except KubeError as error:
-            return {403: False, 404: True}[error.status]
-        return True
-
-    def _env(self, container):
-        env = {}
-        for variable in container["env"]:
-            if "value" in variable:
-                env[variable["name"]] = re.sub(r"\$\((\w+)\)", lambda name: env[name[1]], variable["value"])
-            else:
-                source = variable["valueFrom"]["secretKeyRef"]
-                env[variable["name"]] = self.secret(source["name"])[source["key"]]
-        return env
-
-    def _files(self, volume):
-        if "configMap" in volume:
-            return self.kube.request("GET", f"{self.path}/configmaps/{volume['configMap']['name']}")["data"]
-        if "secret" in volume:
-            data = self.secret(volume["secret"]["secretName"])
-            return {item["path"]: data[item["key"]] for item in volume["secret"]["items"]}
-        return {}
-
-    def start(self, component, name=None):
-        pod = self.pod(component)
-        self.admit(pod)
-        (container,) = pod["containers"]
-        env = self._env(container)
-        mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
-        files = {
-            f"{mounts[volume['name']]}/{file}": text
-            for volume in pod["volumes"]
-            for file, text in self._files(volume).items()
-        }
-        if pod["automountServiceAccountToken"]:
-            env["KUBECONFIG"] = str(self.kube.kubeconfig(self.token()))
-        command = container.get("command", PROGRAM) + container.get("args", [])
-        folders = set(mounts.values()) - {"/tmp"} | {"/etc/schedlog"}
-        return self.host.run(name or component, command, env, folders, files)
-
-    def await_probes(self, component, running):
-        (container,) = self.pod(component)["containers"]
-        ports = {port["name"]: port["containerPort"] for port in container["ports"]}
-        for probe in ("startupProbe", "livenessProbe", "readinessProbe"):
-            request = container[probe]["httpGet"]
-            running.wait_for(ports[request["port"]], request["path"])
-
-    def run(self, *components):
-        running = {component: self.start(component) for component in components}
-        for component, container in running.items():
-            self.await_probes(component, container)
-        return running
 
 
 def assert_records(kube, server, token, cluster="default"):
@@ -211,10 +130,7 @@ def test_chosen_namespaces_and_kinds_are_recorded_with_a_referenced_secret(kube,
 
 
 def test_an_existing_cluster_gets_three_copies_over_tls(kube, release, tmp_path):
-    certificate, key = tmp_path / "tls.crt", tmp_path / "tls.key"
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=nats -addext subjectAltName=IP:127.0.0.1"
-    command = [kube_program("openssl"), *request.split(), "-out", certificate, "-keyout", key]
-    subprocess.run(command, check=True, capture_output=True)
+    certificate, key = self_signed(tmp_path)
     release.add_secret("login", {"username": "recorder", "password": "pa55"})
     release.add_secret("ca", {"ca.crt": certificate.read_text()})
     release.add_secret("client", {"tls.crt": certificate.read_text(), "tls.key": key.read_text()})
@@ -234,6 +150,146 @@ def test_an_existing_cluster_gets_three_copies_over_tls(kube, release, tmp_path)
         assert_records(kube, running["server"], release.secret()["token"])
         stored = [{path.name for path in server.folder.glob("**/streams/*")} for server in nats.servers]
         assert stored[0] & stored[1] & stored[2] >= {"SCHEDLOG_LOG_default", "SCHEDLOG_FEED_builtin_default"}
+
+
+def test_an_upgrade_with_reused_values_turns_on_tenants_tls_and_notify(kube, issuer, release, tmp_path):
+    certificate, key = self_signed(tmp_path)
+    release.add_secret("tls", {"tls.crt": certificate.read_text(), "tls.key": key.read_text()})
+    release.install(chart=with_first_values(tmp_path))
+    # This API server lacks the Prometheus Operator's kinds.
+    values = {
+        name: part for name, part in EVERYTHING.items() if name not in ("serviceMonitor", "prometheusRule")
+    }
+    service = {"type": "LoadBalancer", "port": 443, "nodePort": 30443, "externalTrafficPolicy": "Local"}
+    values["server"] = values["server"] | {
+        "service": service | {"loadBalancerSourceRanges": ["192.0.2.0/24"]}
+    }
+    release.add_secret("kube", {"kubeconfig": kube.kubeconfig().read_text()})
+    values["server"] |= {"kubeconfigSecret": "kube", "authContexts": {"other": "test"}}
+    release.add_secret("webhook", {"url": f"{issuer.url}/all\n", "ml": f"{issuer.url}/ml"})
+    variable = {"name": "ML_WEBHOOK", "valueFrom": {"secretKeyRef": {"name": "webhook", "key": "ml"}}}
+    rules = [{"namespace": "ml", "webhook_env": "ML_WEBHOOK"}, {}]
+    values["notify"] = values["notify"] | {
+        "rules": rules,
+        "env": [variable],
+        "format": "slack",
+        "waited": "2h",
+    }
+    notes = release.install(values, "--reuse-values")
+    assert "service/schedlog-server 8470:443" in notes
+    assert re.findall(r"WARNING: (\w+ \w+)", notes) == ["Nothing limits", "The Ingress", "The network"]
+
+    nats = release.run("nats")["nats"]
+    server = release.start("server")
+    server.tls = ssl.create_default_context(cafile=certificate)
+    jobs = [JobBuilder(f"of-{team}", team).added(minute(0)) for team in (release.namespace, "others")]
+    assert server.execute("schedlog", "import", str(saved_file(tmp_path / "jobs", jobs))).returncode == 0
+    release.await_probes("server", server)
+    tenant, token = kube.tenant(release.namespace), release.secret()["token"]
+    status, listing = server.get(8470, "/api/v1/clusters/default/views/jobs", tenant)
+    assert (status, f"of-{release.namespace}" in listing, "of-others" in listing) == (200, True, False)
+    assert not release.may("GET", "/api/v1/pods", "server")
+    notifier = release.run("notify")["notify"]
+    for name in ("default", "ML_WEBHOOK"):
+        notifier.wait_for(9090, "/metrics", f'schedlog_notify_pending{{webhook="{name}"}}')
+
+    nats.kill()
+    server.wait_for(8470, "/metrics", "schedlog_nats_connected 0.0", token)
+    for path in ("/api/v1/clusters/a/views/jobs", "/api/v1/clusters/b/views/nodes", "/absent"):
+        server.get(8470, path, token)
+    server.get(8470, "/api/v1/clusters")
+    metrics = server.get(8470, "/metrics", token)[1]
+    counts = re.findall(r'schedlog_http_requests_total{route="(/api.*|none)",status="(\d+)"} (\d+)', metrics)
+    view = "/api/v1/clusters/{cluster}/views/{view}"
+    assert set(counts) == {(view, "200", "1"), (view, "503", "2"), ("none", "404", "1"), ("none", "401", "1")}
+
+
+def test_backups_outlast_failures_and_the_loss_of_the_log_and_are_restored(release, tmp_path):
+    values = {"backup": {"enabled": True, "keep": 2}, "archiver": {"keep": "90d"}}
+    assert "WARNING" not in release.install(values)
+    nats = release.run("nats")["nats"]
+    volume = tmp_path / "backup/backups"
+    (volume / ".default.partial.killed").mkdir(parents=True)
+    oldest, older = (f"default.2026010{day}T021700Z.1.jsonl.zst" for day in (1, 2))
+    others = {"default-2.20250101T021700Z.1.jsonl.zst", "by-hand.jsonl.zst"}
+    for name in (oldest, older, *others):
+        (volume / name).touch()
+
+    def back_up():
+        job = release.start("backup")
+        return job.finish()[0], {path.name for path in volume.iterdir()} - others, job
+
+    def record(*names):
+        events = [JobBuilder(name).added(minute(0)) for name in names]
+        saved = saved_file(tmp_path / names[0], events)
+        return json.loads(job.execute("schedlog", "import", str(saved), "-o", "json").stdout)["head"]
+
+    status, files, job = back_up()  # There is no log yet.
+    assert (status != 0, files) == (True, {oldest, older})
+    head = record("a", "b", "c")
+    status, files, job = back_up()
+    (good,) = files - {older}
+    assert (status, len(files)) == (0, 2)
+
+    nats.kill()
+    release.await_probes("nats", release.start("nats", "nats-on-a-new-disk"))
+    record("anew")
+    release.install({"backup": {"keep": 1}}, "--reuse-values")
+    status, files, job = back_up()
+    assert (status, len(files), good in files, older in files) == (0, 2, True, False)
+    assert all((volume / name).exists() for name in others)
+
+    release.install({"backup": {"restore": "unknown"}}, "--reuse-values")
+    status, log = release.start("restore", "backup").finish()
+    assert (status, good in log.partition("The volume holds")[2]) == (2, True)
+    release.install(
+        {"cluster": "second", "bridge": {"replicas": 0}, "backup": {"restore": good}}, "--reuse-values"
+    )
+    status, log = release.start("restore", "backup").finish()
+    assert (status, head in log.rpartition("second")[2]) == (0, True)
+
+
+def test_a_tenant_logs_in_at_the_proxy_and_follows_their_own_jobs(kube, issuer, release):
+    own, foreign = release.namespace, kube.namespace()
+    release.install({"server": {"auth": "kubernetes"}, "bridge": {"namespaces": [own, foreign]}})
+    for namespace in (own, foreign):
+        kube.create(JobBuilder(f"first-of-{namespace}", namespace).obj())
+    release.kubectl("create", "role", "team", "--verb=list", "--resource=pods")
+    release.kubectl("create", "rolebinding", "team", "--role=team", f"--group={issuer.group}")
+    [port] = free_ports(1)
+    origin = f"http://127.0.0.1:{port}"
+    example = (ROOT / "deploy/oauth2-proxy/oauth2-proxy.yaml").read_text()
+    example = example.replace("https://tools.example.com", origin).replace(
+        "https://login.example.com", issuer.url
+    )
+    release.kubectl("apply", "--filename=-", input=example.replace("# caFiles", "caFiles"))
+    login = {"client-secret": issuer.client_secret, "cookie-secret": secrets.token_hex(16)}
+    release.add_secret("schedlog-login", login | {"ca.crt": issuer.certificate.read_text()})
+    release.run("nats")
+    server = release.run("bridge", "projector", "server")["server"]
+    proxy = release.start("login", program=["oauth2-proxy"], ports={4180: port, 8470: server.ports[8470]})
+    for probe in ("readinessProbe", "livenessProbe"):
+        proxy.wait_for(4180, release.pod("login")["containers"][0][probe]["httpGet"]["path"])
+
+    jobs = "/schedlog/api/v1/clusters/default/views/jobs"
+    proxy.wait_for(4180, jobs, f"first-of-{own}", issuer.id_token())
+    assert proxy.get(4180, jobs)[0] == 401
+    with (
+        chromium() as browser,
+        tab(browser, origin, [f"request: {issuer.url}"], ignore_https_errors=True) as page,
+    ):
+        page.goto(f"{origin}/schedlog#cluster=default&live=1")
+        expect(page.locator("#live-status")).to_have_text("Live: following", timeout=20_000)
+        page.evaluate(LISTEN, "api/v1/clusters/default/changes")
+        for namespace in (foreign, own):
+            kube.create(JobBuilder(f"second-of-{namespace}", namespace).obj())
+        wait_until(
+            lambda: f"second-of-{own}" in page.evaluate("heard"), "the open stream tells of it", every=0.1
+        )
+        page.locator("#items").get_by_role("link", name=f"{own}/second-of-{own}").wait_for()
+        assert f"first-of-{own}" in page.content()
+        assert foreign not in page.content() + page.evaluate("heard")
+        assert page.locator("#login").is_hidden()
 
 
 def test_compose_records(kube, host):

@@ -50,10 +50,55 @@ archiver:
 
 server:
   replicas: 1
+  # With `kubernetes`, a user's own token also opens the namespaces in which they may list pods.
+  auth: token
+  # To judge other clusters' logs too: a Secret with the key `kubeconfig`, whose current context is this
+  # cluster, and the others' contexts as {CLUSTER: CONTEXT}.
+  kubeconfigSecret: ""
+  authContexts: {}
+  tlsSecret: ""  # A Secret with tls.crt and tls.key. The server then speaks only TLS.
+  service:
+    type: ClusterIP
+    port: 8470
+    annotations: {}
+    labels: {}
+    # Passed on if set: nodePort, externalTrafficPolicy, loadBalancerClass, loadBalancerSourceRanges.
   env: []
   resources:  # Up to four worker processes replay beside the server.
     requests: { cpu: 100m, memory: 512Mi }
     limits: { memory: 4Gi }
+
+ingress:
+  enabled: false
+  host: ""
+  path: /  # Your controller has to take any other prefix off the requests.
+  pathType: Prefix
+  className: ""
+  tlsSecret: ""  # The certificate for `host`.
+  annotations: {}
+
+notify:
+  enabled: false
+  webhookSecret: ""  # A Secret with the key `url`.
+  format: ""  # json or slack. By the URL's host if empty.
+  waited: ""  # The wait that is worth a message, as in 2h.
+  pageUrl: ""  # Where messages link to. The Ingress, if empty.
+  rules: []  # As in a rules file. Set the variable of a rule's `webhook_env` in `env`.
+  env: []
+  resources: {}  # The projector's if empty.
+
+backup:
+  enabled: false
+  schedule: "17 2 * * *"
+  timeZone: ""  # The controller manager's if empty.
+  keep: 7  # Files.
+  timeoutSeconds: 21600
+  storage:
+    size: 20Gi  # For `keep` exports and one more.
+    className: ""
+    existingClaim: ""
+  restore: ""  # The name of a backup. A Job then imports it.
+  resources: {}  # The archiver's if empty.
 
 nats:
   # One bundled server, unless `external.url` is set.
@@ -86,11 +131,26 @@ networkPolicy:
   # Egress rules for the API server, YuniKorn and an external NATS. If empty, pods that need one of
   # these may connect anywhere.
   egress: []
+  webhookEgress: []  # The same, for notify's webhooks.
 
 serviceMonitor:
   enabled: false
   labels: {}
   interval: 30s
+  # With server.tlsSecret. If empty, the certificate must be for NAME-server.NAMESPACE.svc, and signed by
+  # that Secret's ca.crt.
+  tlsConfig: {}
+
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's sidecar.
+dashboard:
+  enabled: false
+  namespace: ""  # The release's if empty.
+  labels: {}  # {grafana_dashboard: "1"} if empty.
+  annotations: {}
 
 # For every pod. Set the three IDs to null where the platform assigns them.
 podSecurityContext:
@@ -98,6 +158,8 @@ podSecurityContext:
   runAsGroup: 65532
   fsGroup: 65532
 podAnnotations: {}
+podLabels: {}
+affinity: {}  # A podAntiAffinity here replaces the one that spreads bridges and servers over nodes.
 priorityClassName: ""
 nodeSelector: {}
 tolerations: []

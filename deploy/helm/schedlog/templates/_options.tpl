@@ -55,7 +55,38 @@
 {{- end }}
 
 {{- define "schedlog.args.server" -}}
+{{- $server := .Values.server -}}
 - serve
+{{- if include "schedlog.tenants" . }}
+- --auth=kubernetes
+{{- end }}
+{{- if $server.kubeconfigSecret }}
+- --kubeconfig=/etc/schedlog/kube/kubeconfig
+{{- end }}
+{{- range $cluster, $context := $server.authContexts }}
+- {{ printf "--auth-context=%s=%s" $cluster $context | quote }}
+{{- end }}
+{{- if $server.tlsSecret }}
+- --tls-cert=/etc/schedlog/tls/tls.crt
+- --tls-key=/etc/schedlog/tls/tls.key
+{{- end }}
+{{- end }}
+
+{{- define "schedlog.args.notify" -}}
+{{- $notify := .Values.notify -}}
+- notify
+{{- with $notify.format }}
+- --format={{ . }}
+{{- end }}
+{{- with $notify.waited }}
+- --waited={{ . }}
+{{- end }}
+{{- with $notify.pageUrl | default (include "schedlog.ingressUrl" .) }}
+- {{ print "--page-url=" . | quote }}
+{{- end }}
+{{- if $notify.rules }}
+- --rules=/etc/schedlog/notify/rules.yaml
+{{- end }}
 {{- end }}
 
 {{/* Variables and not arguments, so that `kubectl exec ... schedlog why` finds the log too. */}}
@@ -85,17 +116,32 @@
 {{- end }}
 {{- end }}
 
-{{/* The Secrets to mount, by folder. Only the named keys: a CA's Secret may hold its private key too. */}}
+{{/* A component's volumes under /etc/schedlog, by folder. Takes the root and the component's name. */}}
 {{- define "schedlog.mounted" -}}
-{{- range $folder, $keys := dict "creds" (list "nats.creds") "ca" (list "ca.crt") "cert" (list "tls.crt" "tls.key") }}
-{{- with get $.Values.nats.external (print $folder "Secret") }}
-{{ $folder }}:
-  secretName: {{ quote . }}
-  defaultMode: 288  # 0440
-  items:
-    {{- range $keys }}
-    - { key: {{ . }}, path: {{ . }} }
-    {{- end }}
+{{- $root := first . }}
+{{- $external := $root.Values.nats.external }}
+{{- include "schedlog.secretVolume" (list "creds" $external.credsSecret "nats.creds") }}
+{{- include "schedlog.secretVolume" (list "ca" $external.caSecret "ca.crt") }}
+{{- include "schedlog.secretVolume" (list "cert" $external.certSecret "tls.crt" "tls.key") }}
+{{- if eq (last .) "server" }}
+{{- include "schedlog.secretVolume" (list "tls" $root.Values.server.tlsSecret "tls.crt" "tls.key") }}
+{{- include "schedlog.secretVolume" (list "kube" $root.Values.server.kubeconfigSecret "kubeconfig") }}
+{{- else if or (eq (last .) "backup") (and (eq (last .) "notify") $root.Values.notify.rules) }}
+{{ last . }}:
+  configMap: { name: {{ include "schedlog.name" $root }}-{{ last . }} }
 {{- end }}
+{{- end }}
+
+{{/* Takes a folder, a Secret's name if there is one, and its keys. Only those: a CA's Secret may hold its private key too. */}}
+{{- define "schedlog.secretVolume" -}}
+{{- with index . 1 }}
+{{ first $ }}:
+  secret:
+    secretName: {{ quote . }}
+    defaultMode: 288  # 0440
+    items:
+      {{- range slice $ 2 }}
+      - { key: {{ . }}, path: {{ . }} }
+      {{- end }}
 {{- end }}
 {{- end }}

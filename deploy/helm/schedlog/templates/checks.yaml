@@ -24,3 +24,24 @@
 {{- fail "nats.external: its Secrets need a url" }}
 {{- end }}
 {{- end }}
+{{- with .Values.server }}
+{{- if and (or .kubeconfigSecret .authContexts) (not (include "schedlog.tenants" $)) }}
+{{- fail "server.kubeconfigSecret and server.authContexts need server.auth: kubernetes" }}
+{{- end }}
+{{- if and .authContexts (not .kubeconfigSecret) }}
+{{- fail "server.authContexts names contexts of a kubeconfig: set server.kubeconfigSecret" }}
+{{- end }}
+{{- end }}
+{{- if and (.Values.ingress).enabled (not .Values.ingress.host) }}
+{{- fail "ingress.enabled needs ingress.host" }}
+{{- end }}
+{{- with .Values.notify }}
+{{- if and .enabled (not (or .webhookSecret .env)) }}
+{{- fail "notify.enabled needs notify.webhookSecret, the name of a Secret with the key `url`" }}
+{{- end }}
+{{- end }}
+{{- range $key, $_ := include "schedlog.labels" (list . "server") | fromYaml }}
+{{- if or (hasKey ($.Values.podLabels | default dict) $key) (hasKey (($.Values.server.service).labels | default dict) $key) }}
+{{- fail (printf "podLabels and server.service.labels cannot set %s, which is the chart's own" $key) }}
+{{- end }}
+{{- end }}

@@ -1,8 +1,8 @@
-{{- $mounted := include "schedlog.mounted" . | fromYaml }}
-{{- range $component := list "bridge" "projector" "archiver" "server" }}
+{{- range $component := include "schedlog.deployed" . | splitList " " }}
 {{- $values := get $.Values $component }}
 {{- $self := list $ $component }}
 {{- $port := eq $component "server" | ternary 8470 9090 }}
+{{- $scheme := empty $values.tlsSecret | ternary "" ", scheme: HTTPS" }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -21,28 +21,14 @@ spec:
     matchLabels: {{- include "schedlog.selector" $self | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "schedlog.labels" $self | nindent 8 }}
-      annotations: {{ toJson $.Values.podAnnotations }}
+      labels: {{ include "schedlog.podLabels" $self }}
+      {{- /* notify reads its rules when it starts. */}}
+      {{- $checksum := empty $values.rules | ternary dict (dict "checksum/rules" (toJson $values.rules | sha256sum)) }}
+      annotations: {{ merge $checksum $.Values.podAnnotations | toJson }}
     spec:
-      {{- include "schedlog.pod" $ | nindent 6 }}
-      automountServiceAccountToken: {{ eq $component "bridge" }}
-      {{- if eq $component "bridge" }}
-      serviceAccountName: {{ include "schedlog.name" $ }}-bridge
-      {{- end }}
-      {{- if hasKey $values "replicas" }}
-      affinity:
-        podAntiAffinity:
-          preferredDuringSchedulingIgnoredDuringExecution:
-            - weight: 100
-              podAffinityTerm:
-                topologyKey: kubernetes.io/hostname
-                labelSelector:
-                  matchLabels: {{- include "schedlog.selector" $self | nindent 20 }}
-      {{- end }}
+      {{- include "schedlog.pod" $self | nindent 6 }}
       containers:
-        - name: {{ $component }}
-          image: {{ print $.Values.image.repository ":" ($.Values.image.tag | default $.Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+        - {{ include "schedlog.container" $self | indent 10 | trim }}
           args:
             {{- include (print "schedlog.args." $component) $ | nindent 12 }}
             - --listen=:{{ $port }}
@@ -56,6 +42,9 @@ spec:
             {{- if eq $component "server" }}
             - { name: SCHEDLOG_TOKEN, valueFrom: {{ include "schedlog.fromSecret" (list $ "token") }} }
             {{- end }}
+            {{- with $values.webhookSecret }}
+            - { name: SCHEDLOG_WEBHOOK, valueFrom: { secretKeyRef: { name: {{ quote . }}, key: url } } }
+            {{- end }}
             {{- range $values.env }}
             - {{ toJson . }}
             {{- end }}
@@ -63,43 +52,20 @@ spec:
             - { name: http, containerPort: {{ $port }} }
           # /healthz does not depend on NATS or on the log, so that an outage restarts nothing.
           startupProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /healthz, port: http{{ $scheme }} }
             periodSeconds: 2
             timeoutSeconds: 2
             failureThreshold: 90
           livenessProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /healthz, port: http{{ $scheme }} }
             periodSeconds: 20
             timeoutSeconds: 10
             failureThreshold: 6
           readinessProbe:
-            httpGet: { path: /readyz, port: http }
+            httpGet: { path: /readyz, port: http{{ $scheme }} }
             periodSeconds: 5
             timeoutSeconds: 5
-          resources: {{ toJson $values.resources }}
-          securityContext: {{- include "schedlog.restricted" $ | nindent 12 }}
-          terminationMessagePolicy: FallbackToLogsOnError
-          volumeMounts:
-            - { name: tmp, mountPath: /tmp }
-            {{- range $folder, $_ := $mounted }}
-            - { name: {{ $folder }}, mountPath: /etc/schedlog/{{ $folder }}, readOnly: true }
-            {{- end }}
-      volumes:
-        - { name: tmp, emptyDir: {} }
-        {{- range $folder, $secret := $mounted }}
-        - { name: {{ $folder }}, secret: {{ toJson $secret }} }
-        {{- end }}
----
-apiVersion: v1
-kind: Service
-metadata: {{- include "schedlog.metadata" $self | nindent 2 }}
-spec:
-  {{- if ne $component "server" }}
-  clusterIP: None  # Only for finding the pods to scrape.
-  {{- end }}
-  selector: {{- include "schedlog.selector" $self | nindent 4 }}
-  ports:
-    - { name: {{ eq $component "server" | ternary "http" "metrics" }}, port: {{ $port }}, targetPort: http }
+      volumes: {{- include "schedlog.volumes" $self | nindent 8 }}
 {{- if gt (int $values.replicas) 1 }}
 ---
 apiVersion: policy/v1

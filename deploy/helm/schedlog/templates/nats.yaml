@@ -42,11 +42,10 @@ spec:
   template:
     metadata:
       # No version among the labels: an upgrade of schedlog alone leaves NATS running.
-      labels: {{- include "schedlog.selector" $self | nindent 8 }}
+      labels: {{ merge (include "schedlog.selector" $self | fromYaml) (.Values.podLabels | default dict) | toJson }}
       annotations: {{ merge (dict "checksum/config" (sha256sum $config)) .Values.podAnnotations | toJson }}
     spec:
-      {{- include "schedlog.pod" . | nindent 6 }}
-      automountServiceAccountToken: false
+      {{- include "schedlog.pod" $self | nindent 6 }}
       terminationGracePeriodSeconds: 60
       containers:
         - name: nats

@@ -1,7 +1,11 @@
 {{- $policy := .Values.networkPolicy }}
 {{- $bundled := not .Values.nats.external.url }}
 {{- if $policy.enabled }}
-{{- range $component := list "bridge" "projector" "archiver" "server" }}
+{{- $components := include "schedlog.deployed" . | splitList " " }}
+{{- if include "schedlog.hasBackups" . }}
+{{- $components = append $components "backup" }}
+{{- end }}
+{{- range $component := $components }}
 {{- $self := list $ $component }}
 ---
 apiVersion: networking.k8s.io/v1
@@ -12,9 +16,10 @@ spec:
     matchLabels: {{- include "schedlog.selector" $self | nindent 6 }}
   policyTypes: [Ingress, Egress]
   {{- /* A rule without peers would admit everybody. */}}
-  {{- with concat $policy.metricsFrom (eq $component "server" | ternary $policy.serverFrom list) }}
+  {{- $peers := concat $policy.metricsFrom (eq $component "server" | ternary $policy.serverFrom list) }}
+  {{- if and $peers (ne $component "backup") }}
   ingress:
-    - from: {{ toJson . }}
+    - from: {{ toJson $peers }}
       ports: [{ port: http }]
   {{- end }}
   egress:
@@ -25,8 +30,13 @@ spec:
             matchLabels: {{- include "schedlog.selector" (list $ "nats") | nindent 14 }}
       ports: [{ port: 4222 }]
     {{- end }}
-    {{- if or (eq $component "bridge") (not $bundled) }}
+    {{- if or (include "schedlog.asksKubernetes" $self) (not $bundled) }}
     {{- range $policy.egress | default (list dict) }}
+    - {{ toJson . }}
+    {{- end }}
+    {{- end }}
+    {{- if eq $component "notify" }}
+    {{- range $policy.webhookEgress | default (list dict) }}
     - {{ toJson . }}
     {{- end }}
     {{- end }}
