@@ -1,6 +1,8 @@
 """A DuckDB database in memory, and the columns of rows."""
 
 import asyncio
+import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
@@ -36,6 +38,10 @@ _TYPES: dict[object, str] = {
     dict[str, str]: "MAP(VARCHAR, VARCHAR)",
 }
 _ROWS_AT_ONCE = 20_000
+NAME = "work"
+# To start DuckDB is much of a brief use, so the instance stays for the next. After a long one it holds much memory.
+_BRIEF_SECONDS = 0.5
+_idle: "deque[DuckDBPyConnection]" = deque(maxlen=2)
 
 
 @cache
@@ -79,9 +85,24 @@ class Database:
 
         self.folder = folder
         self._filled: set[str] = set()
-        self.connection: DuckDBPyConnection = duckdb.connect(
-            config=SETTINGS | {"temp_directory": str(folder / "spill")}
-        )
+        self._spill = folder / "spill"
+        try:
+            self._instance = _idle.pop()
+        except IndexError:
+            self._instance = duckdb.connect(config=SETTINGS)
+        self._instance.execute(f"SET temp_directory = {literal(self._spill)}; ATTACH ':memory:' AS {NAME}")
+        # Temporary tables and the search path are this connection's, and go with it.
+        self.connection: DuckDBPyConnection = self._instance.cursor()
+        self.connection.execute(f"USE {NAME}")
+
+    def close(self, keep_instance: bool) -> None:
+        self.connection.close()
+        if keep_instance and not self._spill.exists():
+            # That setting is the whole instance's, and writing the tables to files changes it.
+            self._instance.execute(f"DETACH {NAME}; RESET preserve_insertion_order")
+            _idle.append(self._instance)
+        else:
+            self._instance.close()
 
     def has(self, name: str) -> bool:
         return name in self._filled
@@ -122,7 +143,9 @@ class Database:
 async def open_database() -> AsyncIterator[Database]:
     with TemporaryDirectory(prefix="schedlog-") as folder:
         database = await asyncio.to_thread(partial(Database, Path(folder)))
+        began, was_brief = time.monotonic(), False
         try:
             yield database
+            was_brief = time.monotonic() - began < _BRIEF_SECONDS
         finally:
-            database.connection.close()
+            database.close(keep_instance=was_brief)

@@ -14,7 +14,7 @@ import msgspec
 
 from ...events.errors import BadInput
 from ..runtime.processes import Child, ChildDied
-from .database import SETTINGS, Database, literal, log_time
+from .database import NAME, SETTINGS, Database, literal, log_time
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -53,7 +53,7 @@ async def run_query(database: Database, files: Sequence[Path], query: str, timeo
     """The columns and rows of a query of a copy of the database, which can read these `files` and no other."""
     copy = database.folder / "tables.duckdb"
     async with aclosing(await Child.start()) as child:
-        await database.rows(f"ATTACH {literal(copy)}; COPY FROM DATABASE memory TO tables; DETACH tables")
+        await database.rows(f"ATTACH {literal(copy)}; COPY FROM DATABASE {NAME} TO tables; DETACH tables")
         await child.call(_limit_memory)
         try:
             async with asyncio.timeout(timeout):

@@ -16,9 +16,10 @@ from schedlog.engine.log.moments import resolve
 from schedlog.engine.log.opening import open_log
 from schedlog.engine.queries.capacity import capacity
 from schedlog.engine.queries.jobs import JobQuery, jobs
+from schedlog.engine.queries.table_files import write_tables
 from schedlog.engine.queries.usage import usage
 from schedlog.engine.runtime.progress import Reporter
-from schedlog.engine.tables import parts, reading, store
+from schedlog.engine.tables import database, parts, reading, store
 from schedlog.engine.tables.parts import Part, read_manifest
 from schedlog.engine.tables.reading import open_tables
 from schedlog.engine.tables.views import STORED
@@ -251,6 +252,22 @@ async def test_records_stay_until_the_tables_that_are_to_outlive_them_are_made(
     while (await archive(log, keep=86400, whole=False, keep_tables=30 * 86400)).kept_from == 1:
         pass
     assert (await usage(anew(log))).total.gpu_seconds == 10 * 86400
+
+
+async def test_a_database_has_nothing_of_the_one_before_it(tmp_path, monkeypatch):
+    async def look():
+        async with database.open_database() as opened:
+            named = "SELECT table_catalog, table_schema, table_name FROM information_schema.tables"
+            settings = "SELECT name, value FROM duckdb_settings() WHERE name != 'temp_directory'"
+            return opened._instance, await opened.rows(named), await opened.rows(settings)
+
+    monkeypatch.setattr(database, "_BRIEF_SECONDS", 3600)
+    database._idle.clear()
+    fresh = await look()
+    async with open_log(Target(file=str(export_file(tmp_path / "log", ten_days())))) as plain:
+        for ask in (usage(plain, "label:team,day"), write_tables(plain, str(tmp_path))):
+            await ask
+            assert await look() == fresh
 
 
 def test_a_year_of_a_busy_cluster_is_a_few_dozen_files_a_table():
