@@ -91,6 +91,12 @@ def test_help_imports_no_server_or_kubernetes_library():
     assert not imported & {"nats", "litestar", "uvicorn", "aiohttp", "kubernetes", "kubernetes_asyncio"}
 
 
+def test_a_question_imports_nats_without_its_websockets(nats_url):
+    result = schedlog("status", "--nats", nats_url, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    assert "nats.aio.transport" in imported and "aiohttp.client" not in imported
+
+
 @pytest.mark.parametrize(
     ("file", "line", "complaint"),
     [

@@ -19,6 +19,7 @@ from typing import IO, Any, Self, TypeVar
 
 from ...events.errors import SchedlogError
 from .collector import collect_seldom
+from .imports import defer_aiohttp
 
 T = TypeVar("T")
 _YIELDED, _RETURNED, _RAISED = range(3)
@@ -175,6 +176,7 @@ async def _serve(parent: socket.socket, tmpdir: str) -> None:
 
 if __name__ == "__main__":
     collect_seldom()
+    defer_aiohttp()
     with socket.socket(fileno=os.dup(1)) as connection:
         os.dup2(2, 1)  # A user's projection may print.
         asyncio.run(_serve(connection, sys.argv[1]))
