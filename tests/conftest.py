@@ -5,10 +5,21 @@ import uuid
 import pytest
 
 from schedlog.engine.runtime.collector import collect_seldom
+from support import servers
+from support.forking import Forker
 from support.kube import KubeServer
 from support.servers import VERSIONS, NatsServer
+from support.sharing import share_recordings
 
 collect_seldom()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def savings():
+    with Forker(servers.clean_env()) as forker, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(servers, "start_process", forker.start)
+        share_recordings(patch)
+        yield
 
 
 @pytest.fixture(scope="session")

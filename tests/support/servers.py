@@ -23,6 +23,8 @@ VERSIONS = ("system", "recent")
 SCHEDLOG = Path(sys.executable).with_name("schedlog")
 # Below the ports that outgoing connections take, so that a server finds its own free when it restarts.
 _PORTS = iter(random.SystemRandom().sample(range(10_000, 32_000), 22_000))
+# How `schedlog` is started. The tests fork it instead, while the benchmark counts its imports too.
+start_process = subprocess.Popen
 
 
 def nats_program(version):
@@ -179,16 +181,30 @@ def clean_env(extra=None):
     return kept | {name: str(value) for name, value in (extra or {}).items()}
 
 
+def _pipe():
+    return map(open, os.pipe(), ("rb", "wb"))
+
+
 def schedlog(*args, env=None, input=None):
     """Runs the installed command. `input` is text or bytes; stdout and stderr come back as text."""
-    result = subprocess.run(
-        [SCHEDLOG, *map(str, args)],
-        env=clean_env(env),
-        input=input.encode() if isinstance(input, str) else input or b"",
-        capture_output=True,
-        timeout=120,
-    )
-    result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
+    command = [SCHEDLOG, *map(str, args)]
+    (stdin, typed), (printed, stdout), (complained, stderr) = (_pipe() for _ in range(3))
+    with stdin, stdout, stderr:
+        process = start_process(command, env=clean_env(env), stdin=stdin, stdout=stdout, stderr=stderr)
+
+    def feed():
+        with suppress(BrokenPipeError), typed:
+            typed.write(input.encode() if isinstance(input, str) else input or b"")
+
+    with printed, complained, ThreadPoolExecutor(3) as threads:
+        fed, *texts = map(threads.submit, (feed, printed.read, complained.read))
+        try:
+            status = process.wait(120)
+        finally:
+            process.kill()
+            process.wait()
+    fed.result()
+    result = subprocess.CompletedProcess(command, status, *(text.result().decode() for text in texts))
     assert "Traceback (most recent call last)" not in result.stdout + result.stderr, result.stderr
     return result
 
@@ -202,9 +218,10 @@ class Daemon:
 
     def __enter__(self):
         self._log = tempfile.NamedTemporaryFile()
-        self.process = subprocess.Popen(
-            self.command, env=self.env, stdin=subprocess.DEVNULL, stdout=self._log, stderr=self._log
-        )
+        with open(os.devnull, "rb") as nothing:
+            self.process = start_process(
+                self.command, env=self.env, stdin=nothing, stdout=self._log, stderr=self._log
+            )
         return self
 
     def __exit__(self, *_):
