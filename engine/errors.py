@@ -1,6 +1,6 @@
 """Failures of servers, feeds and the archive. Each message names the cause and any remedy."""
 
-from ..events.errors import BrokenChain, NotFound, SchedlogError
+from ..events.errors import BadInput, BrokenChain, NotFound, SchedlogError
 
 
 class NotKept(NotFound):
@@ -22,6 +22,10 @@ class Unauthorized(SchedlogError):
 
 class Forbidden(SchedlogError):
     """The token's owner may not see that."""
+
+
+class Refused(BadInput):
+    """To a client, what `Forbidden` is to the server."""
 
 
 class ListAgain(SchedlogError):

@@ -14,6 +14,8 @@ from . import (  # noqa: F401  (importing a module registers its commands)
     history,
     jobs,
     logs,
+    notifying,
+    plugin,
     recording,
     sql,
     state,
@@ -22,14 +24,18 @@ from . import (  # noqa: F401  (importing a module registers its commands)
     why,
 )
 from .commands import app
+from .ignored import PLUGIN
 from .output import complain
 
 
-def main() -> None:
+def main(as_plugin: bool = False) -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="schedlog")
+        if as_plugin:
+            app(plugin.command_first(sys.argv[1:]), prog_name=PLUGIN)
+        else:
+            app(prog_name="schedlog")
     except SchedlogError as error:
         complain(str(error))
         sys.exit(error.exit_status)

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..jetstream.target import Target
+from .asking import questions_of
 from .commands import Since, TableFormat, TableOutput, Timezone, Until, command
-from .output import TERMINAL, emit_table, hours, print_table, say, share, short_time
+from .output import emit_table, hours, print_table, say, share, short_time
 
 if TYPE_CHECKING:
     from ..queries.capacity import Capacity, CapacityRow
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 _BY = "Any of model, node, day, week, month and cluster."
 
 
-@command("capacity", fleet=True)
+@command("capacity", fleet=True, question=True)
 async def capacity_(
     target: Target,
     by: Annotated[list[str] | None, typer.Option(help=_BY, metavar="A,B", show_default="model")] = None,
@@ -24,11 +25,10 @@ async def capacity_(
     output: TableOutput = TableFormat.TABLE,
 ) -> None:
     """Tell where every GPU-hour went: allocated, down, idle, or stranded while jobs waited, and for what."""
-    from ..log.fleet import open_fleet
-    from ..queries.capacity import capacity, capacity_csv
+    from ..queries.capacity import capacity_csv
 
-    async with open_fleet(target, TERMINAL) as logs:
-        result = await capacity(logs, by or "model", since, until, TERMINAL, timezone=timezone)
+    async with questions_of(target) as questions:
+        result = await questions.capacity(target.clusters, by or ["model"], since, until, timezone)
     emit_table(result, output, lambda: print_capacity(result), capacity_csv, result.notes)
 
 

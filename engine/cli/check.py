@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..jetstream.target import Target
+from .asking import questions_of
 from .commands import At, Format, Output, Since, command, option
 from .output import TERMINAL, emit, say, say_wrapped, short_time
 
@@ -24,7 +25,7 @@ Disable = Annotated[
 ]
 
 
-@command("check")
+@command("check", question=True)
 async def check_(
     target: Target,
     at: At = None,
@@ -35,12 +36,10 @@ async def check_(
 ) -> None:
     """Find what is wrong: drift, work that is stuck or can never fit, orphans and gaps. Exits 1 if anything is."""
     from ..log.moments import parse_duration
-    from ..log.opening import open_log
-    from ..queries.check import check
 
     seconds = parse_duration(grace)
-    async with open_log(target, TERMINAL) as log:
-        report = await check(log, at, seconds, disable or (), since, TERMINAL)
+    async with questions_of(target) as questions:
+        report = await questions.check(at, seconds, disable or (), since)
     emit(report, output, lambda: _print_report(report))
     if report.findings:
         raise typer.Exit(1)

@@ -14,9 +14,11 @@ import typer
 from ...projections.builtin import BUILTIN
 from ..jetstream.target import DEFAULT_CLUSTER, Target
 from ..runtime.signals import run_to_the_end
+from . import completing
 from .ignored import Checked, no_effect, source_of
+from .place import choose_place, refuse_server
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False)
 
 _WHERE = "Which log"
 _LOGIN = "Logging in to NATS"
@@ -53,7 +55,9 @@ Namespaces = Annotated[
 Timezone = Annotated[
     str, option("--timezone", "Where days begin, as in Europe/Berlin.", "--tz", metavar="ZONE")
 ]
-ViewName = Annotated[str, typer.Argument(metavar="VIEW", help=f"One of {', '.join(BUILTIN)}.")]
+ViewName = Annotated[
+    str, typer.Argument(metavar="VIEW", help=f"One of {', '.join(BUILTIN)}.", autocompletion=completing.views)
+]
 Redact = Annotated[
     list[str] | None, option("--redact", "Also redact this field, as in spec.x.*.y.", metavar="PATH")
 ]
@@ -99,11 +103,29 @@ _FLEET_OPTIONS = {
     "cluster": _where(list[str] | None, "--cluster", "Whose log it is. Repeat it to ask several.", "NAME"),
     "all_clusters": Annotated[bool, option("--all-clusters", "Ask every cluster.", rich_help_panel=_WHERE)],
 }
+# They have no variables: those of `bridge` must not send a question elsewhere.
+_CONTEXT = "A context of kubectl, for its server and namespace."
+Context = Annotated[
+    str | None,
+    typer.Option(help=_CONTEXT, metavar="NAME", rich_help_panel=_WHERE, autocompletion=completing.contexts),
+]
+Kubeconfig = Annotated[
+    Path | None, typer.Option(help="As for kubectl.", metavar="FILE", rich_help_panel=_WHERE)
+]
+_SERVER_OPTIONS = {
+    "server": _where(
+        str | None, "--server", "Ask `schedlog serve`, with the token in SCHEDLOG_TOKEN.", "URL"
+    ),
+    "server_ca": _where(Path | None, "--server-ca", "The authority that signed its certificate.", "FILE"),
+    "context": Context,
+    "kubeconfig": Kubeconfig,
+}
+_NO_SERVER = {"server": Annotated[str | None, option("--server", "", hidden=True)]}
 
 _PANELS = {
-    "Ask": "demo jobs why history check get diff",
+    "Ask": "demo jobs why history check get diff set-server",
     "Report": "usage capacity sql tables",
-    "Record and serve": "run bridge import project watch serve",
+    "Record and serve": "run bridge import project watch serve notify",
     "Look after the log": "status records verify replay export archive",
 }
 _PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names.split()}
@@ -111,10 +133,9 @@ _PANEL_OF = {name: panel for panel, names in _PANELS.items() for name in names.s
 Command = Callable[..., Coroutine[Any, Any, None]]
 
 
-def _target(options: dict[str, Any]) -> Target:
-    files = options.pop("file", None) or [None]
+def _target(command: str, options: dict[str, Any]) -> Target:
     if source_of("file") == "ENVIRONMENT":  # It is one name, which the parser has split at its spaces.
-        files = [os.environ["SCHEDLOG_FILE"]]
+        options["file"] = [os.environ["SCHEDLOG_FILE"]]
     if "all_clusters" in options:
         names = [name.strip() for given in options["cluster"] or () for name in given.split(",")]
         *earlier, options["cluster"] = dict.fromkeys(names or [DEFAULT_CLUSTER])
@@ -123,38 +144,51 @@ def _target(options: dict[str, Any]) -> Target:
             options["all_clusters"] = source_of("cluster") != "COMMANDLINE"
         if options["all_clusters"]:
             no_effect("cluster", "with --all-clusters")
+    options["cluster_given"] = source_of("cluster") != "DEFAULT"
+    if "server_ca" in options:
+        choose_place(options)
+    else:
+        refuse_server(command, options)
+    files = options.pop("file", None) or [None]
     target = Target(
         projections=tuple(options.pop("projections") or ()),
         file=files[-1],
         earlier_files=tuple(files[:-1]),
-        cluster_given=source_of("cluster") != "DEFAULT",
         **options,
     )
     for name, stronger in target.unused().items():
-        from_variable = source_of(stronger) == "ENVIRONMENT"
-        no_effect(name, f"with SCHEDLOG_{stronger.upper()} set" if from_variable else f"with --{stronger}")
+        causes = {"ENVIRONMENT": f"with SCHEDLOG_{stronger.upper()} set", "COMMANDLINE": f"with --{stronger}"}
+        no_effect(name, causes.get(source_of(stronger), "with the context's server"))
     return target
 
 
 def command(
-    name: str, without: tuple[str, ...] = (), own_views: bool = False, fleet: bool = False
+    name: str,
+    without: tuple[str, ...] = (),
+    own_views: bool = False,
+    fleet: bool = False,
+    question: bool = False,
 ) -> Callable[[Command], Command]:
     """Registers an async function. Its first parameter, a Target, is made from the shared options.
 
     Unless the command says that it uses `own_views`, `--projection` gets a warning. One for a `fleet` takes several
-    clusters.
+    clusters, and a `question` can be put to a server.
     """
-    options = _TARGET_OPTIONS | (_FLEET_OPTIONS if fleet else {})
+    options = (
+        _TARGET_OPTIONS | (_FLEET_OPTIONS if fleet else {}) | (_SERVER_OPTIONS if question else _NO_SERVER)
+    )
     defaults = {f.name: f.default for f in fields(Target)} | ({"cluster": None} if fleet else {})
     shared = [
-        inspect.Parameter(each, inspect.Parameter.KEYWORD_ONLY, default=defaults[each], annotation=annotation)
+        inspect.Parameter(
+            each, inspect.Parameter.KEYWORD_ONLY, default=defaults.get(each), annotation=annotation
+        )
         for each, annotation in options.items()
         if each not in without
     ]
 
     def register(function: Command) -> Command:
         def run(**options: Any) -> None:
-            target = _target({parameter.name: options.pop(parameter.name) for parameter in shared})
+            target = _target(name, {parameter.name: options.pop(parameter.name) for parameter in shared})
             if not own_views:
                 no_effect("projections", f"on {name}, which uses no views of your own")
             run_to_the_end(function(target, **options))
@@ -162,9 +196,19 @@ def command(
         parameters = [*list(inspect.signature(function).parameters.values())[1:], *shared]
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        app.command(name, cls=Checked, help=function.__doc__, rich_help_panel=_PANEL_OF[name])(run)
-        app.registered_commands.sort(key=lambda registered: list(_PANEL_OF).index(registered.name or ""))
+        run.__doc__ = function.__doc__
+        plain_command(name)(run)
         return function
+
+    return register
+
+
+def plain_command(name: str) -> Callable[[Callable[..., None]], None]:
+    """Registers a function as it is, in its place in the help."""
+
+    def register(function: Callable[..., None]) -> None:
+        app.command(name, cls=Checked, rich_help_panel=_PANEL_OF[name])(function)
+        app.registered_commands.sort(key=lambda registered: list(_PANEL_OF).index(registered.name or ""))
 
     return register
 

@@ -7,12 +7,13 @@ import typer
 
 from ..jetstream.target import Target
 from .archiving import Keep, KeepTables
+from .asking import questions_of
 from .commands import Format, Output, Replicas, command, option
 from .creating import create_log
 from .door import Door
 from .groups import option_group
 from .ignored import no_effect
-from .output import TERMINAL, print_each, while_read
+from .output import print_each, while_read
 from .recording import Context, Kubeconfig, Listen, plan_from, serving
 
 if TYPE_CHECKING:
@@ -112,7 +113,7 @@ async def run_(
     await serving(work())
 
 
-@command("watch", own_views=True)
+@command("watch", own_views=True, question=True)
 async def watch_(
     target: Target,
     view: Annotated[str | None, typer.Argument(help="One view; all built-in ones if not given.")] = None,
@@ -126,16 +127,12 @@ async def watch_(
     output: Output = Format.TABLE,
 ) -> None:
     """Print the change feed."""
-    from ..feed.watching import changes
-    from ..log.opening import open_log
-    from ..replay.catalog import Catalog
     from ..runtime.signals import until_signalled
 
     async def work() -> None:
-        catalog = Catalog(target.projections)
         async with (
-            open_log(target, TERMINAL) as log,
-            aclosing(changes(log, catalog, view, after, follow, TERMINAL)) as entries,
+            questions_of(target) as questions,
+            aclosing(questions.watch(view, after, follow)) as entries,
         ):
             await print_each(entries, output, lambda entry: entry.data, _row, _HEADER, _WIDTHS)
 

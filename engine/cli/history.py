@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,9 +13,10 @@ from ...events.errors import BadInput
 from ...events.times import format_duration
 from ...projections.builtin import BUILTIN
 from ..jetstream.target import Target
+from .asking import AllNamespaces, Namespace, Scope, questions_of
 from .commands import Format, Output, Since, Until, ViewName, command
 from .listings import print_items
-from .output import TERMINAL, cell, emit, print_table, say, say_wrapped, short_time
+from .output import cell, emit, print_table, say, say_wrapped, short_time
 
 if TYPE_CHECKING:
     from ...projections.audit.history.life import Entry, Life
@@ -25,48 +27,40 @@ _UID_ASIDE = re.compile(r" \(UID: [^)]*\)")
 _MOST_LINES, _MOST_TALLIES = 4, 3
 
 
-@command("history", own_views=True)
+@command("history", own_views=True, question=True)
 async def history_(
     target: Target,
     name: Annotated[
         str,
         typer.Argument(
             metavar="NAME | VIEW",
-            help=f"[KIND/]NAMESPACE/NAME of a job, a part of it or a pod. Or one of {', '.join(BUILTIN)}.",
+            help=f"[KIND/][NAMESPACE/]NAME of a job, a part of it or a pod. Or one of {', '.join(BUILTIN)}.",
         ),
     ],
     key: Annotated[
         str | None, typer.Argument(help="After a view: namespace/name, a name or an application ID.")
     ] = None,
     until: Until = None,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Tell every life of a name: its states, edits, restarts, endings, Commands and Events."""
-    from ..log.opening import open_log
-    from ..queries.history import history, job_history
-    from ..replay.catalog import Catalog
-
     if key is None and name in BUILTIN:
         raise BadInput(f"{name} is a view: name one of its items after it, or give a job as NAMESPACE/NAME")
-    async with open_log(target, TERMINAL) as log:
-        if key is None:
-            found = await job_history(log, name, until, TERMINAL)
-        else:
-            found = await history(log, name, key, until, Catalog(target.projections), TERMINAL)
+    scope = Scope(target, namespace, all_namespaces)
+    async with questions_of(target) as questions:
+        found = await scope.ask(partial(questions.history, until=until), name, key)
     emit(found, output, lambda: _print_history(found))
 
 
-@command("diff", own_views=True)
+@command("diff", own_views=True, question=True)
 async def diff_(
     target: Target, view: ViewName, since: Since = None, until: Until = None, output: Output = Format.TABLE
 ) -> None:
     """Show what was added, removed and changed between two moments, and what came and went."""
-    from ..log.opening import open_log
-    from ..queries.diff import diff
-    from ..replay.catalog import Catalog
-
-    async with open_log(target, TERMINAL) as log:
-        found = await diff(log, view, since, until, Catalog(target.projections), TERMINAL)
+    async with questions_of(target) as questions:
+        found = await questions.diff(view, since, until)
     emit(found, output, lambda: _print_diff(found))
 
 

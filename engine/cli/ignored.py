@@ -44,6 +44,7 @@ _RULES = (
         "when all the rules that have a grace are disabled",
     ),
 )
+PLUGIN = "kubectl schedlog"
 _running: ContextVar["Checked"] = ContextVar("running")
 
 
@@ -90,6 +91,14 @@ def source_of(name: str) -> str:
     """Where a parameter of the running command has its value from: COMMANDLINE, ENVIRONMENT or DEFAULT."""
     source = _running.get()._context.get_parameter_source(name)
     return str(source.name) if source else "DEFAULT"
+
+
+def is_plugin() -> bool:
+    return bool(_running.get()._context.find_root().info_name == PLUGIN)
+
+
+def warn(message: str) -> None:
+    _running.get()._warn(message)
 
 
 def no_effect(name: str, why: str) -> None:

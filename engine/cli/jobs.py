@@ -7,8 +7,9 @@ import typer
 
 from ...events.times import format_duration
 from ..jetstream.target import Target
+from .asking import AllNamespaces, Scope, questions_of
 from .commands import Namespaces, Since, TableFormat, TableOutput, Until, command
-from .output import TERMINAL, emit_table, print_table, say, short_time
+from .output import emit_table, print_table, say, short_time
 
 if TYPE_CHECKING:
     from ..queries.jobs import JobItem, Jobs
@@ -18,10 +19,11 @@ def _any_of(text: str) -> Any:
     return typer.Option(help=text, metavar="A,B")
 
 
-@command("jobs", fleet=True)
+@command("jobs", fleet=True, question=True)
 async def jobs_(
     target: Target,
     namespace: Namespaces = None,
+    all_namespaces: AllNamespaces = False,
     selector: Annotated[
         list[str] | None,
         typer.Option("--selector", "-l", help="Only with these labels.", metavar="KEY=VALUE"),
@@ -39,11 +41,11 @@ async def jobs_(
     output: TableOutput = TableFormat.TABLE,
 ) -> None:
     """List the jobs of every kind that exist, or with --since all that lived in that window."""
-    from ..log.fleet import open_fleet
-    from ..queries.jobs import JobQuery, jobs, jobs_csv
+    from ..queries.jobs import JobQuery, jobs_csv
 
+    scope = Scope(target, namespace, all_namespaces)
     query = JobQuery(
-        namespace=namespace or None,
+        namespace=scope.names,
         selector=selector,
         queue=queue or None,
         state=state or None,
@@ -54,9 +56,11 @@ async def jobs_(
         sort=sort,
         limit=limit,
     )
-    async with open_fleet(target, TERMINAL) as logs:
-        result = await jobs(logs, query, TERMINAL)
+    async with questions_of(target) as questions:
+        result = await questions.jobs(target.clusters, query)
     emit_table(result, output, lambda: print_jobs(result, since is not None), jobs_csv, result.notes)
+    if not result.items:
+        scope.explain()
 
 
 def print_jobs(result: "Jobs", windowed: bool = False) -> None:

@@ -1,19 +1,38 @@
 """Commands about the log itself: putting records in, taking them out, and checking them."""
 
+from collections.abc import AsyncIterator
 from contextlib import aclosing
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import msgspec
 import typer
 
+from ...events.errors import NotFound, SchedlogError
+from ..errors import Refused
 from ..jetstream.target import Target
-from .commands import Format, KeepEnv, Minimal, Output, Redact, Replicas, Since, Until, command, option
+from .asking import AllNamespaces, Scope, kinds_named, looks_like_kind, questions_of
+from .commands import (
+    Format,
+    KeepEnv,
+    Minimal,
+    Namespaces,
+    Output,
+    Redact,
+    Replicas,
+    Since,
+    Until,
+    command,
+    option,
+)
 from .creating import create_log
 from .ignored import no_effect
 from .output import TERMINAL, emit, print_each, print_fields, say, short_time, while_read
 
 if TYPE_CHECKING:
     from ...events.record import AnyRecord
+    from ..questions.base import Questions
+    from ..questions.records import RecordQuery
 
 _HEADER, _WIDTHS = ("SEQ", "TIME", "TYPE", "KIND", "NAME"), (9, 20, 9, 13, 41)
 
@@ -85,7 +104,7 @@ async def verify_(
     raise typer.Exit(0 if verdict.ok else 1)
 
 
-@command("records")
+@command("records", question=True)
 async def records_(
     target: Target,
     key: Annotated[str | None, typer.Argument(help="namespace/name, a name or an application ID.")] = None,
@@ -93,21 +112,54 @@ async def records_(
     kind: Annotated[
         str | None, typer.Option("--kind", help="Only this kind, as in Pod or batch/Job.")
     ] = None,
+    namespace: Namespaces = None,
+    all_namespaces: AllNamespaces = False,
     since: Since = None,
     until: Until = None,
     output: Output = Format.TABLE,
 ) -> None:
     """Print stored records: the evidence that other commands cite."""
-    from ..log.opening import open_log
-    from ..queries.records import find_records, span
+    from ..questions.records import RecordQuery
 
-    async with open_log(target, TERMINAL) as log:
-        start, end = await span(log, since, until)
-        if seq is None and since and until and start > end + 1:
-            TERMINAL.warn("the window is empty, as --since is after --until")
-        found = find_records(log, start, end, seq, key or None, kind or None)
+    scope = Scope(target, namespace, all_namespaces)
+    query = RecordQuery(key=key or None, seq=seq, kind=kind or None, since=since, until=until)
+    async with questions_of(target) as questions:
         with while_read():
+            found = _first_found(questions, _readings(query, scope))
             await print_each(found, output, lambda record: record.stored, _row, _HEADER, _WIDTHS)
+    if not key and seq is None:
+        scope.explain()
+
+
+def _readings(query: "RecordQuery", scope: Scope) -> list["RecordQuery"]:
+    """What a key may stand for, the likeliest first. A bare name may be a node's, a queue's or an application's."""
+    if query.key is None:
+        return [replace(query, namespace=scope.names if query.seq is None else scope.typed)]
+    first, _, name = query.key.rpartition("/")
+    if scope.only is None or (first and (first == scope.only or query.kind or not looks_like_kind(first))):
+        if first != scope.only:
+            no_effect("namespace", "on this key")
+        return [query]
+    known = kinds_named(first)
+    kind = known.pop() if len(known) == 1 else first or query.kind
+    readings = [replace(query, key=key, kind=kind) for key in (f"{scope.only}/{name}", name)]
+    return [*readings, query] if first else readings
+
+
+async def _first_found(questions: "Questions", readings: list["RecordQuery"]) -> AsyncIterator["AnyRecord"]:
+    failures: list[SchedlogError] = []
+    for query in readings:
+        found = False
+        try:
+            async for record in questions.records(query):
+                found = True
+                yield record
+            return
+        except (NotFound, Refused) as error:
+            if found:
+                raise
+            failures.append(error)
+    raise failures[0]
 
 
 def _row(record: "AnyRecord") -> tuple[object, ...]:

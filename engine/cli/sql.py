@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..jetstream.target import Target
+from .asking import questions_of
 from .commands import Format, Output, TableFormat, TableOutput, Until, command
 from .output import TERMINAL, emit, emit_table, print_table, say
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from ..queries.sql import Rows
 
 
-@command("sql", fleet=True)
+@command("sql", fleet=True, question=True)
 async def sql_(
     target: Target,
     query: Annotated[
@@ -25,14 +26,13 @@ async def sql_(
     output: TableOutput = TableFormat.TABLE,
 ) -> None:
     """Query the tables jobs, waits, allocations, endings, nodes, unused, quotas, borrowings and gaps."""
-    from ..log.fleet import open_fleet
     from ..log.moments import parse_duration
-    from ..queries.sql import rows_csv, sql
+    from ..queries.sql import rows_csv
     from ..tables.sandbox import LONGEST_QUERY
 
     seconds, query = parse_duration(timeout), sys.stdin.read(LONGEST_QUERY + 1) if query == "-" else query
-    async with open_fleet(target, TERMINAL) as logs:
-        result = await sql(logs, query, until, seconds, TERMINAL)
+    async with questions_of(target) as questions:
+        result = await questions.sql(target.clusters, query, until, seconds)
     emit_table(result, output, lambda: _print_rows(result), rows_csv, result.notes)
 
 
@@ -47,7 +47,7 @@ def _print_rows(result: "Rows") -> None:
     say(f"({len(result.rows):,} row{'s' * (len(result.rows) != 1)})")
 
 
-@command("tables", fleet=True)
+@command("tables", fleet=True, question=True)
 async def tables_(
     target: Target,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="It gets DIR/TABLE/CLUSTER.parquet.")],
@@ -57,11 +57,8 @@ async def tables_(
     """Write the tables as Parquet, for pandas, Spark or Trino."""
     from rich.filesize import decimal
 
-    from ..log.fleet import open_fleet
-    from ..queries.table_files import write_tables
-
-    async with open_fleet(target, TERMINAL) as logs:
-        result = await write_tables(logs, folder, until, TERMINAL)
+    async with questions_of(target) as questions:
+        result = await questions.tables(target.clusters, folder, until)
     rows = [
         [folder / each.table / Path(each.path).name, f"{each.rows:,}", decimal(each.bytes)]
         for each in result.files

@@ -5,13 +5,15 @@ from typing import Annotated
 import msgspec
 import typer
 
+from ...projections.builtin import BUILTIN
 from ..jetstream.target import Target
+from .asking import AllNamespaces, Scope, questions_of
 from .commands import At, Format, Output, ViewName, command
 from .listings import print_listing
 from .output import TERMINAL, emit, print_fields
 
 
-@command("get", own_views=True)
+@command("get", own_views=True, question=True)
 async def get_(
     target: Target,
     view: ViewName,
@@ -22,6 +24,7 @@ async def get_(
     namespace: Annotated[
         list[str] | None, typer.Option("--namespace", "-n", help="Only in these namespaces.", metavar="A,B")
     ] = None,
+    all_namespaces: AllNamespaces = False,
     queue: Annotated[
         list[str] | None, typer.Option(help="Only in these queues or cluster queues.", metavar="A,B")
     ] = None,
@@ -31,20 +34,19 @@ async def get_(
     output: Output = Format.TABLE,
 ) -> None:
     """Show a view, as it is now or as it was."""
-    from ..log.opening import open_log
     from ..queries.filters import Filter, select
-    from ..replay.catalog import Catalog
-    from ..replay.folding import get
 
-    projection = Catalog(target.projections).new(view)
-    async with open_log(target, TERMINAL) as log:
-        listing = await get(log, projection, key, at, TERMINAL)
-    advice = "" if listing.items else getattr(projection, "when_empty", "")
+    scope = Scope(target, namespace, all_namespaces)
+    async with questions_of(target) as questions:
+        listing = await questions.get(view, key and scope.key(view, key), at)
+    advice = "" if listing.items else getattr(BUILTIN.get(view), "when_empty", "")
     if advice and output != Format.TABLE:
         TERMINAL.warn(advice)
-    wanted = Filter(namespace or None, queue or None, state or None)
+    wanted = Filter(scope.typed if key else scope.of_view(view), queue or None, state or None)
     listing.items = select(wanted, view, listing.items, TERMINAL.warn)
     emit(listing, output, lambda: print_listing(view, listing, detailed=key is not None, advice=advice))
+    if not (listing.items or key or advice) and scope.of_view(view):
+        scope.explain()
 
 
 @command("replay")

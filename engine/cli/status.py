@@ -4,18 +4,18 @@ import typer
 
 from ...events.times import format_duration
 from ..jetstream.target import Target
+from .asking import questions_of
 from .commands import Format, Output, command
-from .output import TERMINAL, emit, print_table, say, short_time
+from .output import emit, print_table, say, short_time
 
 
-@command("status")
+@command("status", question=True)
 async def status_(target: Target, output: Output = Format.TABLE) -> None:
     """Show each cluster's size, head, lag, gaps and damage."""
     from rich.filesize import decimal
 
-    from ..queries.status import statuses
-
-    found = await statuses(target, TERMINAL)
+    async with questions_of(target) as questions:
+        found = await questions.statuses()
 
     def for_people() -> None:
         if not found:

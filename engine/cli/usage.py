@@ -10,8 +10,9 @@ from msgspec.structs import astuple
 from ...events.quantity import IN_BYTES
 from ...events.times import format_duration
 from ..jetstream.target import Target
+from .asking import AllNamespaces, Scope, questions_of
 from .commands import Namespaces, Since, TableFormat, TableOutput, Timezone, Until, command, option
-from .output import TERMINAL, emit_table, hours, print_table, say, share, short_time
+from .output import emit_table, hours, print_table, say, share, short_time
 
 if TYPE_CHECKING:
     from ..queries.usage import Row, Seconds, Usage
@@ -22,11 +23,12 @@ _WAITS = ["WAITS", "STILL WAITING", "P50", "P90", "P99", "MAX"]
 _BY = "Any of queue, namespace, job, label:KEY, annotation:KEY, model, node, day, week, month and cluster."
 
 
-@command("usage", fleet=True)
+@command("usage", fleet=True, question=True)
 async def usage_(
     target: Target,
     by: Annotated[list[str] | None, typer.Option(help=_BY, metavar="A,B", show_default="queue")] = None,
     namespace: Namespaces = None,
+    all_namespaces: AllNamespaces = False,
     since: Since = None,
     until: Until = None,
     timezone: Timezone = "UTC",
@@ -36,21 +38,15 @@ async def usage_(
     output: TableOutput = TableFormat.TABLE,
 ) -> None:
     """Sum requested resources over time on a node, with what was borrowed or lost and how long jobs waited."""
-    from ..log.fleet import open_fleet
-    from ..queries.usage import usage, usage_csv
+    from ..queries.usage import usage_csv
 
-    async with open_fleet(target, TERMINAL) as logs:
-        result = await usage(
-            logs,
-            by or "queue",
-            since,
-            until,
-            TERMINAL,
-            namespace=namespace or None,
-            timezone=timezone,
-            prices=prices,
+    scope = Scope(target, namespace, all_namespaces)
+    async with questions_of(target) as questions:
+        result = await questions.usage(
+            target.clusters, by or ["queue"], since, until, scope.names, timezone, prices
         )
     emit_table(result, output, lambda: print_usage(result), usage_csv, result.notes)
+    scope.explain()
 
 
 def print_usage(result: "Usage") -> None:

@@ -8,8 +8,9 @@ import typer
 from ...events.times import format_duration
 from ...projections.builtin import WAITING_VIEWS
 from ..jetstream.target import Target
+from .asking import AllNamespaces, Namespace, Scope, questions_of
 from .commands import Format, Output, Until, command
-from .output import TERMINAL, emit, say, say_wrapped, short_time
+from .output import emit, say, say_wrapped, short_time
 
 if TYPE_CHECKING:
     from ...projections.audit.why.answer import Preemption, Waited
@@ -18,10 +19,10 @@ if TYPE_CHECKING:
 
 _SHOWN, _NOTES = 6, 3
 _NOTABLE_SECONDS = 5  # For a time in which nothing blocked.
-_NAME = "[KIND/]NAMESPACE/NAME of a job, of one of its parts or of one of its pods."
+_NAME = "[KIND/][NAMESPACE/]NAME of a job, of one of its parts or of one of its pods."
 
 
-@command("why")
+@command("why", question=True)
 async def why_(
     target: Target,
     view: Annotated[str, typer.Argument(metavar="NAME", help=_NAME)],
@@ -32,14 +33,14 @@ async def why_(
         ),
     ] = None,
     until: Until = None,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Tell what a job waits or waited for, who holds that, and what ended it."""
-    from ..log.opening import open_log
-    from ..queries.why import why
-
-    async with open_log(target, TERMINAL) as log:
-        answer = await why(log, view, key, until, TERMINAL)
+    scope = Scope(target, namespace, all_namespaces)
+    async with questions_of(target) as questions:
+        answer = await scope.ask(partial(questions.why, until=until), view, key)
     emit(answer, output, lambda: print_why(answer))
 
 

@@ -1,13 +1,11 @@
 """`connect`, and the client that it gives."""
 
 import asyncio
-import re
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
 from contextlib import aclosing, asynccontextmanager
-from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Literal
 
 from msgspec.structs import asdict
 
@@ -15,36 +13,31 @@ from ...events.errors import BadInput
 from ...events.redact import Redactor
 from ...projections.change import Item
 from ..feed.entries import FeedChange
-from ..feed.lane import BUILT_IN, FeedLane
-from ..feed.reading import ChangeFeed, derive, listing_cursor
-from ..jetstream import connection
-from ..jetstream.target import DEFAULT_CLUSTER, Target
+from ..feed.reading import ChangeFeed
+from ..jetstream.target import DEFAULT_CLUSTER, Target, fixed_login
 from ..log.base import Log
-from ..log.fleet import logs_of
 from ..log.moments import When
-from ..log.opening import open_log
 from ..log.stream import StreamLog
-from ..queries.capacity import Capacity, capacity
-from ..queries.check import Report, check
-from ..queries.diff import Diff, diff
+from ..queries.capacity import Capacity
+from ..queries.check import Report
+from ..queries.diff import Diff
 from ..queries.filters import Filter, Names, select, split_names
-from ..queries.history import History, history, job_history
-from ..queries.jobs import JobQuery, Jobs, jobs
-from ..queries.sql import Rows, sql
-from ..queries.table_files import TableFiles, write_tables
-from ..queries.usage import Usage, usage
-from ..queries.why import Why, why
-from ..replay import folding as replay
+from ..queries.history import History
+from ..queries.jobs import JobQuery, Jobs
+from ..queries.sql import Rows
+from ..queries.table_files import TableFiles
+from ..queries.usage import Usage
+from ..queries.why import Why
+from ..questions.base import Questions
+from ..questions.on_log import LogQuestions
+from ..questions.opening import open_questions
 from ..replay.catalog import Catalog
 from ..replay.folding import Listing
 from ..runtime.progress import QUIET
 from .durable import Durable
-from .outages import ask, own_errors
 from .producer import Producer, producing
-from .waiting import wait_for_state
 from .worker import Worker
 
-T = TypeVar("T")
 AnyPath = str | PathLike[str]
 # The clusters that a report is of: some by name, "*" for all, or None for the client's own.
 Clusters = Names
@@ -59,10 +52,11 @@ class FeedListing(Listing):
 class Client:
     """One cluster's log. `connect` makes it, and any number of tasks may share it."""
 
-    def __init__(self, log: Log, catalog: Catalog, *, chosen: bool = True) -> None:
-        """Unless `log` was `chosen`, the first question may put the only cluster's log in its place."""
-        self._log, self._catalog, self._chosen = log, catalog, chosen
-        self._written = log
+    def __init__(self, log: Log | Questions, catalog: Catalog) -> None:
+        self._questions = (
+            log if isinstance(log, Questions) else LogQuestions(log, catalog, chosen=True, patient=True)
+        )
+        self._written = self._questions.log if isinstance(self._questions, LogQuestions) else None
 
     async def get(
         self,
@@ -75,23 +69,21 @@ class Client:
         state: Names = None,
     ) -> Listing:
         """A view, or one item of it, now or at a sequence number or a time. A filter matches any of its names."""
-        listing = await self._read(lambda log: replay.get(log, self._catalog.new(view), key, at))
+        listing = await self._questions.get(view, key, at)
         listing.items = select(Filter(namespace, queue, state), view, listing.items, QUIET.warn)
         return listing
 
     async def history(self, view: str, key: str | None = None, *, until: When = None) -> History:
         """Every life of an item, or with one argument of a job by any of its names. Raises NotFound."""
-        if key is None:
-            return await self._read(lambda log: job_history(log, view, until))
-        return await self._read(lambda log: history(log, view, key, until, self._catalog))
+        return await self._questions.history(view, key, until)
 
     async def why(self, view: str, key: str | None = None, *, until: When = None) -> Why:
         """What it waits or waited for, and what ended it. Alone, `view` is a job's name. Raises NotFound."""
-        return await self._read(lambda log: why(log, view, key, until))
+        return await self._questions.why(view, key, until)
 
     async def diff(self, view: str, *, since: When = None, until: When = None) -> Diff:
         """What changed in a view between two moments."""
-        return await self._read(lambda log: diff(log, view, since, until, self._catalog))
+        return await self._questions.diff(view, since, until)
 
     async def jobs(
         self,
@@ -121,7 +113,7 @@ class Client:
             sort=sort,
             limit=limit,
         )
-        return await self._report(clusters, lambda logs: jobs(logs, query))
+        return await self._questions.jobs(_fleet(clusters), query)
 
     async def usage(
         self,
@@ -136,16 +128,9 @@ class Client:
     ) -> Usage:
         """Requested resources times time on a node. `prices` is a file, or a mapping as such a file has it."""
         namespace = None if namespace is None else split_names(namespace)
-        question = partial(
-            usage,
-            by=split_names(by),
-            since=since,
-            until=until,
-            namespace=namespace,
-            timezone=timezone,
-            prices=prices,
+        return await self._questions.usage(
+            _fleet(clusters), split_names(by), since, until, namespace, timezone, prices
         )
-        return await self._report(clusters, question)
 
     async def capacity(
         self,
@@ -157,25 +142,23 @@ class Client:
         clusters: Clusters = None,
     ) -> Capacity:
         """Where every GPU-hour went."""
-        question = partial(capacity, by=split_names(by), since=since, until=until, timezone=timezone)
-        return await self._report(clusters, question)
+        return await self._questions.capacity(_fleet(clusters), split_names(by), since, until, timezone)
 
     async def sql(
         self, query: str, *, until: When = None, timeout: float = 30, clusters: Clusters = None
     ) -> Rows:
         """A read-only query of the tables. `timeout` is in seconds."""
-        return await self._report(clusters, lambda logs: sql(logs, query, until, timeout))
+        return await self._questions.sql(_fleet(clusters), query, until, timeout)
 
     async def tables(self, folder: AnyPath, *, until: When = None, clusters: Clusters = None) -> TableFiles:
         """Writes the tables as `folder/TABLE/CLUSTER.parquet`."""
-        return await self._report(clusters, lambda logs: write_tables(logs, folder, until))
+        return await self._questions.tables(_fleet(clusters), folder, until)
 
     async def check(
         self, *, at: When = None, grace: float = 30, disable: Iterable[str] = (), since: When = None
     ) -> Report:
         """What is wrong. `grace` is in seconds of log time, and `disable` names rules."""
-        rules = _several(disable)
-        return await self._read(lambda log: check(log, at, grace, rules, since))
+        return await self._questions.check(at, grace, _several(disable), since)
 
     async def subscribe(
         self, view: str | None = None, after: str | None = None
@@ -184,22 +167,13 @@ class Client:
 
         `after` is a cursor, "0" for the oldest change kept, or None for the feed's end at the first read.
         """
-        lane = await self._lane(view)
-        feed = ChangeFeed.of(self._log, lane)
-        batches = feed.follow(after) if feed else derive(self._log, lane.new_fold(self._catalog), after)
-        with own_errors():
-            async with aclosing(batches):
-                async for batch in batches:
-                    for entry in batch:
-                        if view in (None, entry.view):
-                            yield entry.decode()
+        async with aclosing(self._questions.subscribe(view, after)) as entries:
+            async for entry in entries:
+                yield entry.decode()
 
     async def list_and_follow(self, view: str) -> tuple[FeedListing, AsyncGenerator[FeedChange, None]]:
         """The view now, and every change to it from there on, however late they are read."""
-        listing = await self.get(view)
-        lane = FeedLane.of(self._log.cluster, view)
-        versions = lane.new_fold(self._catalog).versions()
-        cursor = await ask(self._log, partial(listing_cursor, self._log, lane, versions, listing.seq))
+        listing, cursor = await self._questions.list_with_cursor(view)
         if cursor is None:
             raise BadInput(
                 f"the projector has another version of {view} than this program, so its changes would not "
@@ -211,12 +185,8 @@ class Client:
         self, view: str, key: str, state: str | Iterable[str], timeout: float | None = None
     ) -> Item:
         """The item, once it is in the state or in one of the states. Raises TimeoutError."""
-        states = list(split_names(state))
-        projection = self._catalog.new(view)
         async with asyncio.timeout(timeout):
-            present = await self._read(lambda log: log.last_seq(), patience=None)
-            with own_errors():
-                return await wait_for_state(self._log, projection, key, states, present)
+            return await self._questions.wait_for(view, key, list(split_names(state)))
 
     @asynccontextmanager
     async def durable(
@@ -232,8 +202,10 @@ class Client:
         A change counts as handled when the next is asked for, or when the block ends without an error.
         A new subscription's `redeliver_after` is 30 seconds if not given.
         """
-        lane = await self._lane(view)
-        durable = Durable(ChangeFeed(_on_a_server(self._log, "a durable subscription"), lane), name, view)
+        questions, _ = self._on_nats("a durable subscription")
+        lane = await questions.lane(view)
+        assert isinstance(questions.log, StreamLog)
+        durable = Durable(ChangeFeed(questions.log, lane), name, view)
         await durable.join(after, redeliver_after)
         async with Worker(durable) as worker:
             yield worker
@@ -244,53 +216,18 @@ class Client:
     ) -> AsyncIterator[Producer]:
         """Takes the turn as the log's only writer, and makes the log if there is none."""
         redactor = Redactor(_several(redact), _several(keep_env), minimal)
-        async with producing(_on_a_server(self._written, "a producer"), redactor) as producer:
-            self._log, self._chosen = self._written, True
+        questions, log = self._on_nats("a producer")
+        async with producing(log, redactor) as producer:
+            questions.choose(log)
             yield producer
 
-    async def _read(
-        self, question: Callable[[Log], Awaitable[T]], patience: float | None = connection.PATIENCE_SECONDS
-    ) -> T:
-        """Asks the log. That it exists is checked here and not by `connect`, since a producer may make it."""
-
-        async def checked() -> T:
-            return await question(await self._open())
-
-        return await ask(self._log, checked, patience)
-
-    async def _report(self, clusters: Clusters, question: Callable[[list[Log]], Awaitable[T]]) -> T:
-        if clusters is None:
-            return await self._read(lambda log: question([log]))
-        names = None if clusters == "*" else split_names(clusters)
-
-        async def of_all() -> T:
-            return await question(await logs_of(self._log, names))
-
-        return await ask(self._log, of_all)
-
-    async def _open(self) -> Log:
-        """The choice of a log stands once it is made, since cursors and sequence numbers belong to one."""
-        if self._chosen or not isinstance(self._log, StreamLog):
-            await self._log.require()
-        else:
-            found = await StreamLog.open_unnamed(self._log.client)
-            if not self._chosen:  # Another task may have chosen meanwhile.
-                self._log, self._chosen = found, True
-        return self._log
-
-    async def _lane(self, view: str | None) -> FeedLane:
-        """Following a custom view needs its class only where no projector has begun its feed."""
-
-        async def check(log: Log) -> None:
-            if view is None or view in self._catalog.names:
-                return
-            possible = view != BUILT_IN and re.fullmatch("[a-z0-9-]{1,40}", view)
-            lane = FeedLane.of(log.cluster, view)
-            if not (possible and (feed := ChangeFeed.of(log, lane)) and (await feed.span())[1]):
-                self._catalog.new(view)  # Raises, with the nearest names.
-
-        await self._read(check, patience=None)
-        return FeedLane.of(self._log.cluster, view)
+    def _on_nats(self, user: str) -> tuple[LogQuestions, StreamLog]:
+        """With the log that this client writes to."""
+        if not isinstance(self._questions, LogQuestions):
+            raise BadInput(f"{user} needs a NATS server: connect with `nats` in place of `server`")
+        if not isinstance(self._written, StreamLog):
+            raise BadInput(f"{user} needs a NATS server: connect without `file`")
+        return self._questions, self._written
 
 
 @asynccontextmanager
@@ -307,13 +244,18 @@ async def connect(
     nats_ca: AnyPath | None = None,
     nats_cert: AnyPath | None = None,
     nats_key: AnyPath | None = None,
+    server: str | None = None,
+    token: str | None = None,
+    server_ca: AnyPath | None = None,
 ) -> AsyncIterator[Client]:
-    """A client of the server at `nats`, of one saved `file` or several, or else of the embedded server.
+    """A client of schedlog's `server`, of NATS at `nats`, of one saved `file` or several, or else of the embedded NATS.
 
     Without `cluster`, it writes to `default`, and reads that or else the only cluster.
     """
     if nats and file is not None:
         raise BadInput("give `nats` or `file`, not both")
+    if server is not None and (nats or file is not None):
+        raise BadInput(f"give `server` or `{'nats' if nats else 'file'}`, not both")
     files = [fspath(one) for one in ([file] if isinstance(file, str | PathLike) else file or ())]
     if file is not None and not files:
         raise BadInput("`file` names no file")
@@ -329,22 +271,23 @@ async def connect(
         nats_ca=_path(nats_ca),
         nats_cert=_path(nats_cert),
         nats_key=_path(nats_key),
+        cluster_given=cluster is not None,
+        projections=tuple(_several(projections)),
+        server=server,
+        server_ca=_path(server_ca) if server else None,
+        login=fixed_login(token),
     )
     for name, stronger in target.unused().items():
         QUIET.warn(f"`{name}` has no effect with `{stronger}`")
-    catalog = Catalog(_several(projections))
-    if file is not None:
-        async with open_log(target) as log:
-            yield Client(log, catalog)
-    else:
-        async with connection.connect(target) as client:
-            yield Client(StreamLog(client, target.cluster), catalog, chosen=cluster is not None)
+    for name, value in {"token": token, "server_ca": server_ca}.items():
+        if value and server is None:
+            QUIET.warn(f"`{name}` has no effect without `server`")
+    async with open_questions(target, patient=True) as questions:
+        yield Client(questions, questions.catalog)
 
 
-def _on_a_server(log: Log, user: str) -> StreamLog:
-    if not isinstance(log, StreamLog):
-        raise BadInput(f"{user} needs a NATS server: connect without `file`")
-    return log
+def _fleet(clusters: Clusters) -> tuple[str, ...] | Literal["*"] | None:
+    return None if clusters is None else "*" if clusters == "*" else split_names(clusters)
 
 
 def _several(given: Iterable[str]) -> list[str]:

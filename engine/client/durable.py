@@ -19,8 +19,8 @@ from ...events.errors import BadInput
 from ..errors import ListAgain
 from ..feed.cursor import OLDEST, Cursor
 from ..feed.reading import ChangeFeed, list_again
+from ..questions.outages import ask
 from ..runtime.progress import QUIET
-from .outages import ask
 
 REDELIVER_SECONDS = 30.0
 

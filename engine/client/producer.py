@@ -18,8 +18,8 @@ from ..log.files import time_limit
 from ..log.lease import Lease
 from ..log.moments import now
 from ..log.stream import StreamLog
+from ..questions.outages import ask, own_errors
 from ..runtime.progress import QUIET
-from .outages import ask, own_errors
 
 
 class Producer:

@@ -10,9 +10,9 @@ from ...events.errors import SchedlogError
 from ..feed.entries import FeedChange, FeedEntry
 from ..feed.reading import cursor_in
 from ..jetstream.connection import TRANSIENT_ERRORS
+from ..questions.outages import ask
 from ..runtime.tasks import stop
 from .durable import Durable
-from .outages import ask
 
 
 class Worker:

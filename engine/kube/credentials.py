@@ -50,6 +50,17 @@ async def load_credentials(access: Access) -> Credentials:
     cluster = access.cluster
     # Like kubectl, never send a secret in the clear.
     user = access.user if cluster.server.startswith("https:") else User()
+    token, certificate, key, expires = await _secrets(user, cluster)
+    return Credentials(_headers(token, user), _tls(cluster, certificate, key), expires)
+
+
+async def load_token(access: Access) -> tuple[str, float]:
+    """The bearer token, which is empty if the user logs in otherwise, and when to load it again."""
+    token, _, _, expires = await _secrets(access.user, access.cluster)
+    return token, expires
+
+
+async def _secrets(user: User, cluster: Cluster) -> tuple[str, bytes, bytes, float]:
     token, expires = user.token, math.inf
     certificate = user.client_certificate_data or _contents(user.client_certificate)
     key = user.client_key_data or _contents(user.client_key)
@@ -66,7 +77,7 @@ async def load_credentials(access: Access) -> Credentials:
             expires = issued.expiration_timestamp.timestamp()
     elif user.auth_provider:
         token = await id_token(user.auth_provider)
-    return Credentials(_headers(token.strip(), user), _tls(cluster, certificate, key), expires)
+    return token.strip(), certificate, key, expires
 
 
 def _contents(path: str) -> bytes:

@@ -58,16 +58,22 @@ class User(Struct, rename="kebab"):
     as_groups: list[str] | None = None
 
 
-class _Context(Struct):
+class Context(Struct):
+    """`name` and `file`, which defines it, are filled in on reading."""
+
     cluster: str = ""
     user: str = ""
+    namespace: str = ""
+    extensions: list[dict[str, Any]] | None = None
+    name: str = ""
+    file: str = ""
 
 
 class _Entry(Struct):
     name: str = ""
     cluster: Cluster = field(default_factory=Cluster)
     user: User | None = None
-    context: _Context = field(default_factory=_Context)
+    context: Context = field(default_factory=Context)
 
 
 class _File(Struct, rename="kebab"):
@@ -85,26 +91,45 @@ class Access(NamedTuple):
     user: User
 
 
+class _Merged:
+    def __init__(self, kubeconfig: Path | None) -> None:
+        if kubeconfig:
+            self.paths = [kubeconfig]
+        else:
+            listed = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
+            self.paths = [Path(path) for path in listed.split(os.pathsep) if os.path.exists(path)]
+        # The first file to define something wins, so it is applied last.
+        files = [_read(path) for path in reversed(self.paths)]
+        self.contexts = {entry.name: entry.context for file in files for entry in file.contexts or ()}
+        self.clusters = {entry.name: entry.cluster for file in files for entry in file.clusters or ()}
+        self.users = {entry.name: entry.user or User() for file in files for entry in file.users or ()}
+        self._current = next((file.current_context for file in reversed(files) if file.current_context), None)
+
+    def context(self, name: str | None) -> Context | None:
+        if not (name := name or self._current):
+            return None
+        if name not in self.contexts:
+            where = ", ".join(map(str, self.paths)) or "any kubeconfig: none was found"
+            raise BadInput(f"there is no context {name!r} in {where}.{suggest(name, self.contexts)}")
+        return self.contexts[name]
+
+
+def context_names(kubeconfig: Path | None) -> list[str]:
+    return sorted(_Merged(kubeconfig).contexts)
+
+
+def find_context(kubeconfig: Path | None, name: str | None) -> Context | None:
+    """The one of this name, or else the current one if there is any."""
+    return _Merged(kubeconfig).context(name)
+
+
 def find_access(kubeconfig: Path | None, context: str | None) -> Access:
-    if kubeconfig:
-        paths = [kubeconfig]
-    else:
-        listed = os.environ.get("KUBECONFIG") or str(Path.home() / ".kube/config")
-        paths = [Path(path) for path in listed.split(os.pathsep) if os.path.exists(path)]
-    # The first file to define something wins, so it is applied last.
-    files = [_read(path) for path in reversed(paths)]
-    contexts = {entry.name: entry.context for file in files for entry in file.contexts or ()}
-    clusters = {entry.name: entry.cluster for file in files for entry in file.clusters or ()}
-    users = {entry.name: entry.user or User() for file in files for entry in file.users or ()}
-    name = context or next((file.current_context for file in reversed(files) if file.current_context), None)
-    if not name:
-        if contexts or kubeconfig:
-            raise BadInput(f"the kubeconfig has no current context: name one.{suggest('', contexts)}")
+    merged = _Merged(kubeconfig)
+    if (chosen := merged.context(context)) is None:
+        if merged.contexts or kubeconfig:
+            raise BadInput(f"the kubeconfig has no current context: name one.{suggest('', merged.contexts)}")
         return _in_cluster()
-    if name not in contexts:
-        where = ", ".join(map(str, paths)) or "any kubeconfig: none was found"
-        raise BadInput(f"there is no context {name!r} in {where}.{suggest(name, contexts)}")
-    chosen = contexts[name]
+    name, clusters, users = chosen.name, merged.clusters, merged.users
     if chosen.cluster not in clusters:
         raise BadInput(f"context {name!r} names the cluster {chosen.cluster!r}, which is not defined")
     if chosen.user and chosen.user not in users:
@@ -126,6 +151,8 @@ def _read(path: Path) -> _File:
     def beside(name: str) -> str:
         return name and str(path.absolute().parent / name)
 
+    for entry in file.contexts or ():
+        entry.context.name, entry.context.file = entry.name, str(path.absolute())
     for entry in file.clusters or ():
         entry.cluster.certificate_authority = beside(entry.cluster.certificate_authority)
     for user in (entry.user for entry in file.users or () if entry.user):

@@ -8,14 +8,10 @@ from ...events.errors import SchedlogError
 from ...events.times import shifted
 from ...projections.recording.coverage import STALE_SECONDS, Gap
 from ..errors import Lost
-from ..jetstream.connection import TRANSIENT_ERRORS, connect
-from ..jetstream.target import Target
+from ..jetstream.connection import TRANSIENT_ERRORS
 from ..log.base import Log
 from ..log.clocks import AHEAD_SECONDS, age_of
 from ..log.moments import now
-from ..log.opening import open_log
-from ..log.stream import StreamLog, clusters
-from ..runtime.progress import Reporter
 
 MOST_GAPS = 100
 
@@ -43,15 +39,6 @@ class Status(Struct):
     damage: list[str] = field(default_factory=list)
     error: str | None = None
     more_gaps: bool = False
-
-
-async def statuses(target: Target, reporter: Reporter) -> list[Status]:
-    """Every cluster on the server, unless the target names one."""
-    if target.file is not None or target.names_cluster:
-        async with open_log(target, reporter) as log:
-            return [await status(log)]
-    async with connect(target) as client:
-        return [await or_error(name, status(StreamLog(client, name))) for name in await clusters(client)]
 
 
 async def or_error(cluster: str, asking: Awaitable[Status]) -> Status:

@@ -5,7 +5,7 @@ from itertools import count
 
 import pytest
 
-from schedlog.engine.client.outages import ask
+from schedlog.engine.questions.outages import ask
 from schedlog.engine.errors import Unreachable
 from schedlog.engine.jetstream import objects
 from schedlog.engine.jetstream.pull import BATCH, BATCH_BYTES, pull

@@ -21,7 +21,7 @@ from schedlog.engine.http.routes import ROUTES
 from schedlog.projections.builtin import BUILTIN, WAITING_VIEWS
 
 # These write or stay, so a test of its own gives each a bridge's log.
-NO_QUESTIONS = {"archive", "bridge", "demo", "import", "project", "run", "serve", "producer"}
+NO_QUESTIONS = {"archive", "bridge", "demo", "import", "project", "run", "serve", "set-server", "producer"}
 QUERY = "SELECT * FROM jobs JOIN allocations ON uid = job_uid ORDER BY pod, began LIMIT 3"
 _open = build_opener(ProxyHandler({})).open
 

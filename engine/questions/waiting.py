@@ -13,7 +13,7 @@ from ..replay.follower import Follower
 
 async def wait_for_state(log: Log, projection: Projection, key: str, states: list[str], present: int) -> Item:
     """The item at the first record, from `present` on, that leaves it in one of the states."""
-    _check_states(projection, states)
+    check_states(projection, states)
     wanted = Matcher(Filter(state=states), projection.name)
     # A summary costs the same however many pods the item has.
     look = projection.summary if isinstance(projection, View) else projection.view
@@ -35,7 +35,7 @@ async def wait_for_state(log: Log, projection: Projection, key: str, states: lis
     raise NotFound(f"{key} is not {' or '.join(states)} in {projection.name} where the file ends")
 
 
-def _check_states(projection: Projection, states: list[str]) -> None:
+def check_states(projection: Projection | None, states: list[str]) -> None:
     """A mistyped state would be awaited for ever."""
     if not states:
         raise BadInput("name at least one state to wait for")
