@@ -27,6 +27,7 @@ _ALLOWANCES = {
     "SCHEDLOG_LOG_": _Allowance(0.15, 4 * 2**30),
     "OBJ_schedlog_archive_": _Allowance(0.25, 16 * 2**30),
     "SCHEDLOG_SEGMENTS_": _Allowance(0.01, 256 * 2**20),
+    "KV_schedlog_notify_": _Allowance(0.01, 64 * 2**20),
     "KV_schedlog_leases_": _Allowance(0.005, 2**20),
 }
 _OTHERS = _Allowance(0.04, 2**30)

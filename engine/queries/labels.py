@@ -16,10 +16,15 @@ _TERM = re.compile(
 def label_conditions(selectors: Iterable[str]) -> list[str]:
     """SQL for each term, on the column `labels`."""
     conditions = []
-    for key, values, negated in (_term(text.strip()) for each in selectors for text in _TERMS(each)):
+    for key, values, negated in label_terms(selectors):
         test = "IS NOT NULL" if values is None else f"IN ({', '.join(map(literal, sorted(values)))})"
         conditions.append(f"{'NOT ' * negated}coalesce(labels[{literal(key)}] {test}, false)")
     return conditions
+
+
+def label_terms(selectors: Iterable[str]) -> list[tuple[str, set[str] | None, bool]]:
+    """Each term's label, the values that it may have or None for any, and whether it is negated."""
+    return [_term(text.strip()) for each in selectors for text in _TERMS(each)]
 
 
 def _term(text: str) -> tuple[str, set[str] | None, bool]:

@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from ...events.errors import BadInput
 from ...events.quantity import IN_BYTES
 from ...projections.ledger.devices import gpus_in_one
+from ..runtime.yaml_data import load_yaml
 from .groupings import PER_SECOND
 
 _MOST_BYTES = 2**20
@@ -75,7 +76,7 @@ def read_prices(given: GivenPrices) -> Prices:
                 data = file.read(_MOST_BYTES + 1)
             if len(data) > _MOST_BYTES:
                 raise BadInput(f"{given} is over 1 MiB, so it is no list of prices")
-            prices = _decode(data)
+            prices = msgspec.convert(load_yaml(data), Prices, strict=False)
     except OSError as error:
         raise BadInput(f"cannot read the prices in {given}: {error.strerror}") from None
     except (ValueError, RecursionError) as error:
@@ -85,28 +86,3 @@ def read_prices(given: GivenPrices) -> Prices:
     if not (prices.resources or prices.models):
         raise BadInput(f"no price is given: write them as in {_EXAMPLE}")
     return prices
-
-
-def _decode(data: bytes) -> Prices:
-    import json
-
-    import yaml
-
-    def once(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-        names = [str(name) for name, _ in pairs]
-        if len(set(names)) < len(names):
-            raise ValueError(f"{max(names, key=names.count)} is given twice")
-        return {name: value for name, (_, value) in zip(names, pairs, strict=True)}
-
-    class Loader(yaml.SafeLoader):
-        def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:
-            return once(self.construct_pairs(node, deep))
-
-    try:
-        found = json.loads(data, object_pairs_hook=once)  # YAML would refuse its tabs.
-    except json.JSONDecodeError:
-        try:
-            found = yaml.load(data, Loader)
-        except yaml.YAMLError as error:
-            raise ValueError(error) from None
-    return msgspec.convert(found, Prices, strict=False)

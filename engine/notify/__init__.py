@@ -1,0 +1,1 @@
+"""`schedlog notify`: follows a log, and posts what is due to webhooks."""

@@ -1,0 +1,71 @@
+"""`why`'s sentences for a message that is about to be sent, and other teams' names out of it."""
+
+import asyncio
+import logging
+
+from msgspec import structs
+
+from ...events.errors import NotFound
+from ...projections.notify.notice import FINDING, Notice
+from ..log.base import Log
+from ..queries.why import Why, why
+from ..tenancy.censor import Censor
+from ..tenancy.directory import Directory
+from ..tenancy.tenant import Tenant
+from .outbox import Message
+
+_MOST_NOTES = 3
+logger = logging.getLogger("schedlog.notify")
+
+
+class Explainer:
+    """It asks one question at a time, as each holds a copy of the cluster's state."""
+
+    def __init__(self, log: Log, patience: float) -> None:
+        self._log, self._patience = log, patience
+        self._turn = asyncio.Lock()
+        self._directory = Directory(log)
+
+    async def explain(self, message: Message) -> None:
+        """No failure keeps a message from going out. It then goes without the text that is not censored yet."""
+        try:
+            async with asyncio.timeout(self._patience), self._turn:
+                await self._explain(message)
+        except Exception as error:
+            cause = str(error) or type(error).__name__
+            logger.warning("a message goes without its details", extra={"id": message.id, "cause": cause})
+            message.notices = [
+                structs.replace(each, message="", hint="") if each.audience else each
+                for each in message.notices
+            ]
+            message.notes = ["the details could not be worked out in time: follow the link"]
+        message.is_explained = True
+
+    async def _explain(self, message: Message) -> None:
+        first = message.notices[0]
+        answer = None if first.event == FINDING else await self._why(first)
+        if any(notice.audience for notice in message.notices):
+            await self._directory.catch_up()
+        if answer:
+            message.summary = self._censored(answer.summary, first)
+            message.notes = [self._censored(note, first) for note in answer.notes[:_MOST_NOTES]]
+        message.notices = [
+            structs.replace(
+                each, message=self._censored(each.message, each), hint=self._censored(each.hint, each)
+            )
+            for each in message.notices
+        ]
+
+    def _censored(self, text: str, notice: Notice) -> str:
+        if not notice.audience:
+            return text
+        return Censor({self._log.cluster: Tenant(self._directory, notice.audience)}).text(text)
+
+    async def _why(self, notice: Notice) -> Why:
+        """As of now, unless another job has taken the name since."""
+        key, kind = notice.key, notice.kind.rpartition("/")[2].lower()
+        for name, until in ((key, None), (key, notice.seq), (f"{kind}/{key}", notice.seq)):
+            answer = await why(self._log, name, until=until, namespaces=notice.audience)
+            if answer.job and (answer.job.key, answer.job.uid or "") == (key, notice.uid):
+                return answer
+        raise NotFound(f"{key} stands for another job")
