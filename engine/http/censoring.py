@@ -97,6 +97,8 @@ class CensoredResponse:
         answer = msgspec.json.decode(self._body)
         if self._start["status"] >= 400:
             return msgspec.json.encode(censor.value(answer | {"error": censor.error(answer["error"])}))
+        if isinstance(answer, dict) and not censor.shows(answer, self._view):
+            raise Forbidden("that name is part of a job of a namespace in which you may not list pods")
         for name in self._fields:
             is_list = isinstance(answer[name], list)
             items = answer[name] if is_list else [answer[name]]

@@ -17,6 +17,7 @@ from ..tenancy.tenant import Tenant
 from .access import KUBE_TOKEN
 from .censoring import CensoredResponse
 from .viewers import Judges, Viewer
+from .warnings import parameters_of
 
 VIEWER = "schedlog.viewer"
 _MOST_NAMED = 100
@@ -72,7 +73,10 @@ class _Request:
 
     @classmethod
     def of(cls, scope: Any) -> "_Request":
-        path, query = scope["path_params"], parse_qs(scope["query_string"].decode("latin-1"))
+        path, given = scope["path_params"], parse_qs(scope["query_string"].decode("latin-1"), True)
+        query = {
+            name: given[name] for name in parameters_of(scope["route_handler"], tuple(path)) if name in given
+        }
         view, key = (str(path.get(name) or query.get(name, [""])[-1]) for name in ("view", "key"))
         named = [path["cluster"]] if "cluster" in path else list(split_names(query.get("cluster", ())))
         request = cls(named or None, view, key.removeprefix("/"), "seq" in path or "seq" in query)

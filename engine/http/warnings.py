@@ -24,7 +24,7 @@ def with_warnings(app: ASGIApp) -> ASGIApp:
 
     async def respond(scope: Any, receive: Receive, send: Send) -> None:
         handler = scope["route_handler"]
-        warnings = _unused(scope["query_string"], _parameters(handler, tuple(scope["path_params"])))
+        warnings = _unused(scope["query_string"], parameters_of(handler, tuple(scope["path_params"])))
         _warnings.set(warnings)
         start: Any = None
 
@@ -50,7 +50,7 @@ def with_warnings(app: ASGIApp) -> ASGIApp:
 
 
 @cache
-def _parameters(handler: Any, in_path: tuple[str, ...]) -> dict[str, bool]:
+def parameters_of(handler: Any, in_path: tuple[str, ...]) -> dict[str, bool]:
     """The query parameters that the handler takes, and whether each may be repeated."""
     expected = handler.create_kwargs_model(dict.fromkeys(in_path)).expected_query_params
     return {parameter.field_alias: parameter.is_sequence for parameter in expected}

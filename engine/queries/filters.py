@@ -8,6 +8,8 @@ from ...projections.change import Item
 from ...projections.view import View
 from ..tables.database import literal
 
+# As SQL, that of a row's `key`.
+NAMESPACE = "regexp_extract(key, '(.*)/', 1)"
 Names = str | Iterable[str] | None
 # A tenant's namespaces, in each cluster in which it does not see all.
 Limits = Mapping[str, Collection[str]]

@@ -1,6 +1,7 @@
 """Every life of a name."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 import msgspec
 from msgspec import Struct
@@ -63,9 +64,10 @@ async def history(
     until: When = None,
     catalog: Catalog | None = None,
     reporter: Reporter = QUIET,
+    namespaces: Collection[str] | None = None,
 ) -> History:
     if view == JOB and view not in (catalog or Catalog()).names:
-        return await job_history(log, key, until, reporter)
+        return await job_history(log, key, until, reporter, namespaces)
     moment = await resolve(log, until)
     lives, read = list[Life](), set[str]()
     if view in (*UNIT_VIEWS, *LASTING_VIEWS):
@@ -86,11 +88,20 @@ async def history(
     return History(log.cluster, view, key, lives, not notes, notes)
 
 
-async def job_history(log: Log, name: str, until: When = None, reporter: Reporter = QUIET) -> History:
-    """`name` is `[KIND/]NAMESPACE/NAME`: of a job, of one of its parts or of one of its pods."""
+async def job_history(
+    log: Log,
+    name: str,
+    until: When = None,
+    reporter: Reporter = QUIET,
+    namespaces: Collection[str] | None = None,
+) -> History:
+    """`name` is `[KIND/]NAMESPACE/NAME`: of a job, of one of its parts or of one of its pods.
+
+    Only names in the `namespaces` are suggested.
+    """
     moment, cut = await resolve(log, until), await log.cut()
     async with open_tables(log, (*LOOKUP, EndingRow), moment, cut.seq, reporter) as tables:
-        latest, found = await find_lives(tables, name, moment.seq)
+        latest, found = await find_lives(tables, name, moment.seq, namespaces)
         found = [each for each in found if each.gone is None or each.gone > cut.seq]
         keys, endings = await _keys_and_endings(tables, found, cut.seq)
     if not found:

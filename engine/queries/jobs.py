@@ -16,13 +16,12 @@ from ..log.moments import When
 from ..runtime.progress import QUIET, Reporter
 from ..tables.database import literal
 from ..tables.reading import source_of
-from .filters import Limits, Names, split_names, visible_rows
+from .filters import NAMESPACE, Limits, Names, split_names, visible_rows
 from .labels import label_conditions
 from .spreadsheet import to_csv
 from .windows import Fleet, Report, Window, open_report
 
 SORTS = {"wait": "wait_seconds", "age": "{closes} - created", "gpus": "gpus", "gpu-seconds": "gpu_seconds"}
-_NAMESPACE = "regexp_extract(key, '(.*)/', 1)"
 _STATES = (WAITING, RUNNING, ENDED)
 _CHOICES = {"state": _STATES, "blocker": BLOCKERS, "outcome": OUTCOMES}
 
@@ -86,7 +85,7 @@ class JobQuery:
 
 
 async def jobs(log: Fleet, query: JobQuery, reporter: Reporter = QUIET, limits: Limits | None = None) -> Jobs:
-    conditions = [*_conditions(query), visible_rows(limits or {}, _NAMESPACE)]
+    conditions = [*_conditions(query), visible_rows(limits or {}, NAMESPACE)]
     if query.sort is not None and query.sort not in SORTS:
         raise BadInput(f"jobs cannot be sorted by {query.sort[:60]!r}: use {', '.join(SORTS)}")
     if query.limit is not None and query.limit < 1:
@@ -174,7 +173,7 @@ def _conditions(query: JobQuery) -> list[str]:
         for name in sorted(set(names).difference(choices := _CHOICES.get(field, names))):
             advice = suggest(name, choices) or f" Use {', '.join(choices)}."
             raise BadInput(f"a job has no {field} {name[:60]!r}.{advice}")
-        value = _NAMESPACE if field == "namespace" else field
+        value = NAMESPACE if field == "namespace" else field
         conditions.append(f"{value} IN ({', '.join(map(literal, names)) or 'NULL'})")
     return conditions
 

@@ -1,7 +1,7 @@
 """The job that a name stands for."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
@@ -13,6 +13,7 @@ from ...projections.tables.jobs import JobRow
 from ...projections.tables.names import NameRow
 from ..tables.database import literal
 from ..tables.reading import Tables
+from .filters import NAMESPACE, visible_rows
 from .scan import window_notes
 
 # The tables that a lookup needs.
@@ -20,15 +21,17 @@ LOOKUP = (NameRow, JobRow)
 _MOST_SUGGESTIONS = 20_000
 
 
-async def find_lives(tables: Tables, name: str, end_seq: int) -> tuple[Found, list[Found]]:
-    """As `search` for `[KIND/]NAMESPACE/NAME`, but it raises NotFound, with the nearest names."""
+async def find_lives(
+    tables: Tables, name: str, end_seq: int, namespaces: Collection[str] | None = None
+) -> tuple[Found, list[Found]]:
+    """As `search` for `[KIND/]NAMESPACE/NAME`, but it raises NotFound, with the nearest names in the `namespaces`."""
     wanted, log = Wanted.named(name), tables.sources[0].log
     found, lives = await search(tables, wanted)
     if found:
         return found, lives
     notes = await window_notes(log, Ledger.of(tables.fold).read, None, (await log.tip(end_seq)).time)
     caveat = f" The log is incomplete: {notes[0]}." if notes else ""
-    advice = await _advice(tables, name, wanted.key)
+    advice = await _advice(tables, name, wanted.key, namespaces)
     raise NotFound(f"no job, part or pod has been named {name[:320]} up to record {end_seq}.{advice}{caveat}")
 
 
@@ -68,15 +71,17 @@ async def whole_jobs(tables: Tables, lives: list[Found]) -> dict[int, int]:
     )
 
 
-async def _advice(tables: Tables, name: str, key: str) -> str:
+async def _advice(tables: Tables, name: str, key: str, namespaces: Collection[str] | None) -> str:
+    own = visible_rows({} if namespaces is None else {tables.sources[0].log.cluster: namespaces}, NAMESPACE)
     bare = f"/{key.rpartition('/')[2]}"
     jobs = await tables.rows(
-        f"SELECT key, kind FROM jobs GROUP BY 1, 2 ORDER BY ends_with(key, {literal(bare)}) DESC, max(first) DESC, "
-        f"key, kind LIMIT {_MOST_SUGGESTIONS}"
+        f"SELECT key, kind FROM jobs WHERE {own} GROUP BY 1, 2 "
+        f"ORDER BY ends_with(key, {literal(bare)}) DESC, max(first) DESC, key, kind LIMIT {_MOST_SUGGESTIONS}"
     )
     keys = {each for each, _ in jobs}
     of_other_kinds = {f"{kind.rpartition('/')[2].lower()}/{key}" for each, kind in jobs if each == key}
     elsewhere = {each for each in (*keys, *Ledger.of(tables.fold).pods.by_key) if each.endswith(bare)}
+    elsewhere = {each for each in elsewhere if namespaces is None or each.partition("/")[0] in namespaces}
     if exact := of_other_kinds or elsewhere:
         return f" Did you mean {' or '.join(sorted(exact)[:3])}?"
     return suggest(key, keys) or ("" if "/" in name else " Write it as NAMESPACE/NAME.")

@@ -77,7 +77,7 @@ async def why(
     async with empty_tables([*LOOKUP, *ROWS]) as tables:
         await tables.add(log, Moment(moment.seq, end), reporter=reporter, later=ROWS)
         if view == JOB:
-            found, _ = await find_lives(tables, name, moment.seq)
+            found, _ = await find_lives(tables, name, moment.seq, namespaces)
             key, auditor = found.name.key, await _follow_job(log, found, moment.seq, reporter)
         else:
             key, auditor = name, await _follow_unit(tables, view, name, moment.seq, reporter)

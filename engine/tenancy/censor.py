@@ -19,7 +19,7 @@ _MAPS = ("labels", "annotations", "matchLabels")
 _REFERENCES = ("by", "job")
 _IS_KEY = re.compile(r"[a-z0-9][a-z0-9-]*/[^/\s]+").fullmatch
 # What remains of another team's job where it is a party to an answer.
-_ANONYMOUS = frozenset(["view", "seq", "time", "records", "resources", "seconds", "remark"])
+_ANONYMOUS = frozenset(["time", "since", "until", "records", "queue", "resources", "remark"])
 # A Node lists the images and the volumes of all its pods.
 _OF_PODS = ("images", "volumesAttached", "volumesInUse")
 _SUGGESTION = re.compile(r" (?:Did you mean (.+?)\?|There are: (.+?)\.(?= |$))")
@@ -118,7 +118,8 @@ class _Walk:
         if not _sees(self._tenant, fields, view):
             return self._anonymous(fields)
         if isinstance(key := fields.get("key"), str) and view:
-            shared = view in SHARED_VIEWS and "/" not in key
+            # Within an item, a `key` may be that of a taint.
+            view, shared = "", view in SHARED_VIEWS and "/" not in key
         return {
             self._text(name, "", False): self.visit(inner, name, view, shared)
             for name, inner in fields.items()
@@ -142,10 +143,10 @@ class _Walk:
         """It keeps its shape, so that a program can read it as any other."""
 
         def blank(name: str, value: Any) -> Any:
-            if name in _ANONYMOUS or _NO_NAMES(name) or isinstance(value, bool | int | float):
-                return value
-            if name in ("key", "name", "namespace") and isinstance(value, str):
+            if name in _ANONYMOUS or _NO_NAMES(name) or not isinstance(value, str | list | dict):
+                return self.visit(value, name, "", False)
+            if name in ("key", "name", "namespace") and value and isinstance(value, str):
                 return self._tenant.stand_in(value)
-            return type(value)() if isinstance(value, list | dict) else None
+            return type(value)()
 
         return {name: blank(name, value) for name, value in fields.items()}

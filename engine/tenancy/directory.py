@@ -50,12 +50,11 @@ async def take_census(log: Log) -> bytes:
             SELECT key FROM jobs UNION SELECT name FROM names WHERE kind != '{kinds.POD}' AND kind NOT LIKE '(%'"""):
             namespace, _, name = key.rpartition("/")
             (names if namespace else apps)[namespace].add(name)
-        for key, link in await tables.rows(
-            f"SELECT DISTINCT key, name FROM names JOIN jobs USING (job) WHERE names.kind = '{LINK}'"
-        ):
-            view, _, name = link.partition("/")
-            if view in _FEEDS:
-                apps[key.rpartition("/")[0]].add(name)
+        for namespace, link in await tables.rows(f"""
+            SELECT DISTINCT split_part(member.name, '/', 1), link.name FROM names link JOIN names member USING (job)
+            WHERE link.kind = '{LINK}' AND split_part(link.name, '/', 1) IN {list(_FEEDS)}
+                AND member.kind NOT LIKE '(%' AND '/' IN member.name"""):
+            apps[namespace].add(link.partition("/")[2])
         shared = "SELECT node FROM nodes UNION SELECT queue FROM quotas UNION SELECT flavor FROM quotas"
         names[SHARED].update(name for (name,) in await tables.rows(shared) if name)
         for (namespace,) in await tables.rows("SELECT DISTINCT namespace FROM gaps"):

@@ -1,6 +1,5 @@
 import asyncio
 import json
-import logging
 import os
 import re
 import socket
@@ -13,7 +12,6 @@ import aiohttp
 import jsonschema
 import msgspec
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from schedlog.engine.archiver.sealing import archive
 from schedlog.engine.errors import Unreachable
@@ -37,6 +35,7 @@ from support.blockers import node, pod
 from support.logs import eventually, export_file, minute, saved_file, stream_log
 from support.recordings import lines, recording
 from support.servers import Daemon, wait_until
+from support.serving import Api, started
 
 LINES = lines("volcano-a")
 FILE = Target(file=str(recording("volcano-a")))
@@ -84,44 +83,7 @@ def own(tmp_path, monkeypatch):
 
 @pytest.fixture
 def serving(caplog):
-    caplog.set_level(logging.INFO, "schedlog")
-
-    @asynccontextmanager
-    async def started(target, token=None, **options):
-        caplog.clear()
-        task = asyncio.create_task(serve(target, "127.0.0.1:0", token, **options))
-        try:
-            [url] = await eventually(
-                lambda: task.result() if task.done() else [r.url for r in caplog.records if hasattr(r, "url")]
-            )
-            async with aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0)) as http:
-                yield Api(http, url, task)
-        finally:
-            await stop(task)
-        assert [r.getMessage() for r in caplog.records if r.levelno >= logging.ERROR] == []
-
-    return started
-
-
-class Api:
-    def __init__(self, http, url, task):
-        self.http, self.url, self.task = http, url, task
-
-    async def get(self, path, status=200, headers=None, **params):
-        async with self.http.get(path, params=params, headers=headers) as response:
-            assert response.status == status, await response.text()
-            return await (response.json() if "json" in response.content_type else response.text())
-
-    async def metrics(self, **labels):
-        return {
-            (
-                sample.name,
-                *(value for name, value in sorted(sample.labels.items()) if name not in labels),
-            ): sample.value
-            for family in text_string_to_metric_families(await self.get("/metrics"))
-            for sample in family.samples
-            if all(sample.labels.get(name, value) == value for name, value in labels.items())
-        }
+    return partial(started, caplog)
 
 
 @pytest.fixture

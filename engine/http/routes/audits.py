@@ -20,9 +20,15 @@ from .relaying import run_with_warnings
 
 
 async def _history(
-    log: Log, specs: tuple[str, ...], view: str, key: str, until: str | None, reporter: Reporter
+    log: Log,
+    specs: tuple[str, ...],
+    view: str,
+    key: str,
+    until: str | None,
+    own: frozenset[str] | None,
+    reporter: Reporter,
 ) -> History:
-    return await history(log, view, key, until, Catalog(specs), reporter)
+    return await history(log, view, key, until, Catalog(specs), reporter, own)
 
 
 async def _diff(
@@ -33,11 +39,11 @@ async def _diff(
 
 @get("/history/{view:str}/{key:path}", responses=problems())
 async def get_history(
-    site: TheSite, opened: Opened, view: FromPath[str], key: FromPath[str], until: At = None
+    site: TheSite, opened: Opened, own: Own, view: FromPath[str], key: FromPath[str], until: At = None
 ) -> Response[History]:
     """Every life of a name, with its timeline. For the view `job`, the key is any name of any job."""
     opened.lane(None if view == JOB else view)
-    args = (opened.target.projections, view, key.removeprefix("/"), until or None)
+    args = (opened.target.projections, view, key.removeprefix("/"), until or None, own)
     return json_response(await run_with_warnings(site, _history, opened.target, *args))
 
 

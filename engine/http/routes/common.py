@@ -1,12 +1,13 @@
 """The parameters and responses that routes share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from litestar import Response
 from litestar.datastructures import State
 from litestar.di import NamedDependency
 from litestar.openapi import ResponseSpec
 from litestar.params import FromPath, QueryParameter, SkipValidation
+from litestar.types import Scope
 
 from ..errors import Problem
 from ..gate import VIEWER
@@ -46,8 +47,8 @@ async def the_site(state: State) -> Site:
     return site
 
 
-async def the_viewer(scope: Any) -> Viewer:
-    viewer: Viewer = scope[VIEWER]
+async def the_viewer(scope: Scope) -> Viewer:
+    viewer: Viewer = cast(Any, scope)[VIEWER]
     return viewer
 
 

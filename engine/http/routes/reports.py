@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from litestar import Response, get
 from litestar.di import NamedDependency
-from litestar.params import FromPath, FromQuery, QueryParameter
+from litestar.params import FromPath, FromQuery, QueryParameter, SkipValidation
 
 from ....events.errors import BadInput, NotFound, suggest
 from ...jetstream.target import Target
@@ -54,7 +54,7 @@ class Fleet:
         return response
 
 
-Asked = NamedDependency[Fleet]
+Asked = NamedDependency[SkipValidation[Fleet]]
 
 
 async def one_cluster(site: TheSite, viewer: TheViewer, opened: Opened) -> Fleet:

@@ -1,0 +1,112 @@
+"""The names that a tenant is not shown, and the words that it must not lose."""
+
+import json
+
+import pytest
+
+from schedlog.engine.jetstream.target import Target
+from schedlog.engine.log.opening import open_log
+from schedlog.engine.tenancy.censor import Censor
+from schedlog.engine.tenancy.directory import Directory
+from schedlog.engine.tenancy.tenant import Tenant
+from schedlog.engine.transfer.importing import import_files
+from schedlog.events.builders import ClusterQueueBuilder, JobBuilder, NodeBuilder, PodBuilder
+from schedlog.events.redact import Redactor
+from support.logs import minute, saved_file, stream_log
+
+UID = "575e1829-1d00-438c-9e29-7fe8eba4b2d1"
+THEIRS = ("big-run", "main", "running", "never-fits", "train", "gpu-1", "backfill")
+EVENTS = [
+    each.added(minute(1))
+    for each in (
+        NodeBuilder("gpu-1"),
+        ClusterQueueBuilder("vision"),
+        ClusterQueueBuilder("research"),
+        *(JobBuilder(name, "vision") for name in THEIRS),
+        JobBuilder("tool", "batch"),
+        JobBuilder("train", "ml"),
+        JobBuilder("big-run-2", "ml"),
+        PodBuilder("p", "vision").scheduler_name("yunikorn").app_id("etl"),
+        PodBuilder("q", "ml").scheduler_name("yunikorn").app_id("mine"),
+        PodBuilder("r", "ml").scheduler_name("yunikorn").app_id("both"),
+        PodBuilder("r", "vision").scheduler_name("yunikorn").app_id("both"),
+    )
+]
+
+
+@pytest.fixture(params=["from the tables", "from the records"])
+async def tenant(request, tmp_path, nats_url, cluster):
+    path = str(saved_file(tmp_path / "events", EVENTS))
+    if request.param == "from the tables":
+        async with open_log(Target(file=path)) as log:
+            await (directory := Directory(log)).catch_up()
+    else:
+        async with stream_log(nats_url, cluster) as log:
+            await (directory := Directory(log)).catch_up()
+            await import_files(log, [path], Redactor())
+            await directory.catch_up()
+    return Tenant(directory, frozenset({"ml"}), b"secret")
+
+
+def test_sentences(tenant):
+    hidden = {
+        "Preempted by vision/big-run-x7 on node gpu-1": "Preempted by another team's job on node gpu-1",
+        "ml/train-0 was preempted by workload unrecorded/pg-1.": "ml/train-0 was preempted by workload (hidden).",
+        f"Preempted by {UID} from application etl": "Preempted by (hidden) from application (hidden)",
+        "task <vision/main> and pod big-run-worker-0 failed": "task <(hidden)> and pod (hidden) failed",
+        "it waits for the end of etl, mine": "it waits for the end of (hidden), mine",
+        "evicted for big-run, and for job backfill": "evicted for (hidden), and for job (hidden)",
+        'Pod in batch was not watched: forbidden in the namespace "batch"': (
+            'Pod in (hidden) was not watched: forbidden in the namespace "(hidden)"'
+        ),
+    }
+    assert {text: tenant.sentence(text) for text in hidden} == hidden
+    for text in (
+        "Started container main; it is running (never-fits), as pod train-0 and pod big-run-2-x are",
+        "0/3 nodes: Insufficient nvidia.com/gpu in queue vision; preemptor path: /vision/research",
+        f"Request '{UID}' of a batch/Job does not fit: pull ghcr.io/batch/tool:1 for job/ml/train",
+    ):
+        assert tenant.sentence(text) == text
+
+
+def test_what_is_whose(tenant):
+    asked = ["jobs ml/x", "all-jobs job/ml/x", "nodes any", "namespaces ml", "apps mine"]
+    refused = [
+        "jobs vision/train",
+        "all-jobs ml/vision/x",
+        "namespaces vision",
+        "apps etl",
+        "apps both",
+        "job new",
+    ]
+    assert [each for each in asked + refused if tenant.sees(*each.split())] == asked
+
+
+def test_objects(tenant):
+    censor = Censor({"c": tenant})
+    own = PodBuilder("train-0", "ml").label("namespace", "prod").image("batch/tool").obj()
+    assert censor.value(own) == own
+    noted = (
+        PodBuilder("train-0", "ml").annotation("evictor", "big-run").annotation("evictor-namespace", "batch")
+    )
+    shared = (
+        NodeBuilder("gpu-1").label("for", "backfill").set("status", "images", value=[{"names": ["x/model"]}])
+    )
+    event = {"metadata": {"namespace": "ml"}, "related": {"namespace": "new", "name": "plain", "uid": UID}}
+    text = json.dumps(censor.value([noted.obj(), shared.obj(), event]))
+    assert [
+        name for name in ("big-run", "batch", "backfill", "model", "new", "plain", UID) if name in text
+    ] == []
+    assert "gpu-1" in text
+
+
+def test_suggestions(tenant):
+    error = Censor({"c": tenant}).error
+    assert error("no ml/trai. Did you mean vision/train or ml/train?") == "no ml/trai. Did you mean ml/train?"
+    assert error("no x. There are: etl, vision/a.b. The log is cut.") == "no x. The log is cut."
+
+
+def test_each_row_of_a_fleet_is_judged_by_its_own_cluster(tenant):
+    rows = [{"cluster": name, "key": "vision/train"} for name in ("c", "open")]
+    shown = Censor({"c": tenant, "open": None}).value({"cluster": "c,open", "items": rows})["items"]
+    assert [row["key"] for row in shown] == [tenant.stand_in("vision/train"), "vision/train"]
