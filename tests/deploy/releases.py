@@ -99,11 +99,11 @@ class Release:
             return {item["path"]: data[item["key"]] for item in volume["secret"].get("items", ())} or data
         return {}
 
-    def start(self, component, name=None, program=PROGRAM, ports=None):
+    def start(self, component, name=None, program=PROGRAM, ports=None, env=None):
         pod = self.pod(component)
         self.admit(pod)
         (container,) = pod["containers"]
-        env = self._env(container)
+        env = self._env(container) | (env or {})
         mounts = {mount["name"]: mount["mountPath"] for mount in container["volumeMounts"]}
         files = {
             f"{mounts[volume['name']]}/{file}": text

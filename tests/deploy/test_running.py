@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 import yaml
+import zstandard
 from deploy.charts import CHOSEN, COMPONENTS, EVERYTHING, external, with_first_values
 from deploy.containers import Host
 from deploy.issuer import Issuer, self_signed
@@ -117,18 +118,6 @@ def test_the_default_install_records_with_least_privilege_through_crashes_and_an
     assert release.secret() == generated
 
 
-def test_chosen_namespaces_and_kinds_are_recorded_with_a_referenced_secret(kube, release):
-    release.add_secret("own", {"token": "t0ken", "nats-password": AWKWARD, "nats-subscriber-password": "1"})
-    release.install(CHOSEN)
-    release.run("nats")
-    running = release.run(*COMPONENTS)
-    assert_records(kube, running["server"], "t0ken", "prod")
-    running["bridge"].wait_for(9090, "/metrics", 'schedlog_bridge_records_total{kind="Namespace"')
-    assert release.may("PATCH", STATUS)
-    assert not release.may("PATCH", STATUS.removesuffix("/status"))
-    assert not release.may("GET", collection("Pod", "kube-system"))
-
-
 def test_an_existing_cluster_gets_three_copies_over_tls(kube, release, tmp_path):
     certificate, key = self_signed(tmp_path)
     release.add_secret("login", {"username": "recorder", "password": "pa55"})
@@ -204,7 +193,7 @@ def test_an_upgrade_with_reused_values_turns_on_tenants_tls_and_notify(kube, iss
     assert set(counts) == {(view, "200", "1"), (view, "503", "2"), ("none", "404", "1"), ("none", "401", "1")}
 
 
-def test_backups_outlast_failures_and_the_loss_of_the_log_and_are_restored(release, tmp_path):
+def test_backups_outlast_failures_and_the_loss_of_the_log_and_are_restored(release, host, tmp_path):
     values = {"backup": {"enabled": True, "keep": 2}, "archiver": {"keep": "90d"}}
     assert "WARNING" not in release.install(values)
     nats = release.run("nats")["nats"]
@@ -215,27 +204,34 @@ def test_backups_outlast_failures_and_the_loss_of_the_log_and_are_restored(relea
     for name in (oldest, older, *others):
         (volume / name).touch()
 
-    def back_up():
-        job = release.start("backup")
-        return job.finish()[0], {path.name for path in volume.iterdir()} - others, job
+    def back_up(**env):
+        status, log = release.start("backup", env=env).finish()
+        return status, {path.name for path in volume.iterdir()} - others, log
 
     def record(*names):
-        events = [JobBuilder(name).added(minute(0)) for name in names]
-        saved = saved_file(tmp_path / names[0], events)
-        return json.loads(job.execute("schedlog", "import", str(saved), "-o", "json").stdout)["head"]
+        saved = saved_file(tmp_path / names[0], [JobBuilder(name).added(minute(0)) for name in names])
+        login = {
+            "SCHEDLOG_NATS_USER": "schedlog",
+            "SCHEDLOG_NATS_PASSWORD": release.secret()["nats-password"],
+        }
+        result = schedlog("import", saved, f"--nats=127.0.0.1:{host.nats_port}", "-o", "json", env=login)
+        return json.loads(result.stdout)["head"]
 
-    status, files, job = back_up()  # There is no log yet.
-    assert (status != 0, files) == (True, {oldest, older})
-    head = record("a", "b", "c")
-    status, files, job = back_up()
+    head = record("train", "tune", "test")
+    status, files, _ = back_up()
     (good,) = files - {older}
     assert (status, len(files)) == (0, 2)
+
+    with zstandard.open(volume / good) as export:
+        (tmp_path / "damaged").write_bytes(export.read().replace(b"tune", b"turn"))
+    status, after, log = back_up(SCHEDLOG_FILE=str(tmp_path / "damaged"))
+    assert (status != 0, after, "FAILED" in log) == (True, files, True), log
 
     nats.kill()
     release.await_probes("nats", release.start("nats", "nats-on-a-new-disk"))
     record("anew")
     release.install({"backup": {"keep": 1}}, "--reuse-values")
-    status, files, job = back_up()
+    status, files, _ = back_up()
     assert (status, len(files), good in files, older in files) == (0, 2, True, False)
     assert all((volume / name).exists() for name in others)
 
@@ -247,49 +243,6 @@ def test_backups_outlast_failures_and_the_loss_of_the_log_and_are_restored(relea
     )
     status, log = release.start("restore", "backup").finish()
     assert (status, head in log.rpartition("second")[2]) == (0, True)
-
-
-def test_a_tenant_logs_in_at_the_proxy_and_follows_their_own_jobs(kube, issuer, release):
-    own, foreign = release.namespace, kube.namespace()
-    release.install({"server": {"auth": "kubernetes"}, "bridge": {"namespaces": [own, foreign]}})
-    for namespace in (own, foreign):
-        kube.create(JobBuilder(f"first-of-{namespace}", namespace).obj())
-    release.kubectl("create", "role", "team", "--verb=list", "--resource=pods")
-    release.kubectl("create", "rolebinding", "team", "--role=team", f"--group={issuer.group}")
-    [port] = free_ports(1)
-    origin = f"http://127.0.0.1:{port}"
-    example = (ROOT / "deploy/oauth2-proxy/oauth2-proxy.yaml").read_text()
-    example = example.replace("https://tools.example.com", origin).replace(
-        "https://login.example.com", issuer.url
-    )
-    release.kubectl("apply", "--filename=-", input=example.replace("# caFiles", "caFiles"))
-    login = {"client-secret": issuer.client_secret, "cookie-secret": secrets.token_hex(16)}
-    release.add_secret("schedlog-login", login | {"ca.crt": issuer.certificate.read_text()})
-    release.run("nats")
-    server = release.run("bridge", "projector", "server")["server"]
-    proxy = release.start("login", program=["oauth2-proxy"], ports={4180: port, 8470: server.ports[8470]})
-    for probe in ("readinessProbe", "livenessProbe"):
-        proxy.wait_for(4180, release.pod("login")["containers"][0][probe]["httpGet"]["path"])
-
-    jobs = "/schedlog/api/v1/clusters/default/views/jobs"
-    proxy.wait_for(4180, jobs, f"first-of-{own}", issuer.id_token())
-    assert proxy.get(4180, jobs)[0] == 401
-    with (
-        chromium() as browser,
-        tab(browser, origin, [f"request: {issuer.url}"], ignore_https_errors=True) as page,
-    ):
-        page.goto(f"{origin}/schedlog#cluster=default&live=1")
-        expect(page.locator("#live-status")).to_have_text("Live: following", timeout=20_000)
-        page.evaluate(LISTEN, "api/v1/clusters/default/changes")
-        for namespace in (foreign, own):
-            kube.create(JobBuilder(f"second-of-{namespace}", namespace).obj())
-        wait_until(
-            lambda: f"second-of-{own}" in page.evaluate("heard"), "the open stream tells of it", every=0.1
-        )
-        page.locator("#items").get_by_role("link", name=f"{own}/second-of-{own}").wait_for()
-        assert f"first-of-{own}" in page.content()
-        assert foreign not in page.content() + page.evaluate("heard")
-        assert page.locator("#login").is_hidden()
 
 
 def test_compose_records(kube, host):
@@ -329,3 +282,70 @@ def test_compose_records(kube, host):
     recorder.wait_for(8470, "/readyz")
     assert recorder.execute(*check[1:]).returncode == 0
     assert_records(kube, recorder, "t0ken")
+
+
+@pytest.fixture(scope="module")
+def chosen(kube, tmp_path_factory):
+    """A release and its processes. They run until the module ends, so their tests come last."""
+    with Host(tmp_path_factory.mktemp("chosen")) as host:
+        release = Release(kube, host)
+        release.add_secret(
+            "own", {"token": "t0ken", "nats-password": AWKWARD, "nats-subscriber-password": "1"}
+        )
+        release.install(CHOSEN | {"server": CHOSEN["server"] | {"auth": "kubernetes"}})
+        release.run("nats")
+        yield release, release.run(*COMPONENTS)
+
+
+def test_chosen_namespaces_and_kinds_are_recorded_with_a_referenced_secret(kube, chosen):
+    release, running = chosen
+    assert_records(kube, running["server"], "t0ken", "prod")
+    running["bridge"].wait_for(9090, "/metrics", 'schedlog_bridge_records_total{kind="Namespace"')
+    assert release.may("PATCH", STATUS)
+    assert not release.may("PATCH", STATUS.removesuffix("/status"))
+    assert not release.may("GET", collection("Pod", "kube-system"))
+
+
+def test_a_tenant_logs_in_at_the_proxy_and_follows_their_own_jobs(kube, issuer, chosen):
+    release, running = chosen
+    own, foreign = CHOSEN["bridge"]["namespaces"]
+    for namespace in (own, foreign):
+        kube.create(JobBuilder(f"first-of-{namespace}", namespace).obj())
+    release.kubectl("create", "role", "team", "--verb=list", "--resource=pods", "-n", own)
+    release.kubectl("create", "rolebinding", "team", "--role=team", f"--group={issuer.group}", "-n", own)
+    [port] = free_ports(1)
+    origin = f"http://127.0.0.1:{port}"
+    example = (ROOT / "deploy/oauth2-proxy/oauth2-proxy.yaml").read_text()
+    example = example.replace("https://tools.example.com", origin).replace(
+        "https://login.example.com", issuer.url
+    )
+    release.kubectl("apply", "--filename=-", input=example.replace("# caFiles", "caFiles"))
+    login = {"client-secret": issuer.client_secret, "cookie-secret": secrets.token_hex(16)}
+    release.add_secret("schedlog-login", login | {"ca.crt": issuer.certificate.read_text()})
+    proxy = release.start(
+        "login", program=["oauth2-proxy"], ports={4180: port, 8470: running["server"].ports[8470]}
+    )
+    for probe in ("readinessProbe", "livenessProbe"):
+        proxy.wait_for(4180, release.pod("login")["containers"][0][probe]["httpGet"]["path"])
+
+    jobs = "/schedlog/api/v1/clusters/prod/views/jobs"
+    proxy.wait_for(4180, jobs, f"first-of-{own}", issuer.id_token())
+    assert proxy.get(4180, jobs)[0] == 401
+    asked = schedlog("get", "jobs", f"--server={origin}/schedlog", env={"SCHEDLOG_TOKEN": issuer.id_token()})
+    assert f"first-of-{own}" in asked.stdout, asked.stderr
+    with (
+        chromium() as browser,
+        tab(browser, origin, [f"request: {issuer.url}"], ignore_https_errors=True) as page,
+    ):
+        page.goto(f"{origin}/schedlog#cluster=prod&live=1")
+        expect(page.locator("#live-status")).to_have_text("Live: following", timeout=20_000)
+        page.evaluate(LISTEN, "api/v1/clusters/prod/changes")
+        for namespace in (foreign, own):
+            kube.create(JobBuilder(f"second-of-{namespace}", namespace).obj())
+        wait_until(
+            lambda: f"second-of-{own}" in page.evaluate("heard"), "the open stream tells of it", every=0.1
+        )
+        page.locator("#items").get_by_role("link", name=f"{own}/second-of-{own}").wait_for()
+        assert f"first-of-{own}" in page.content()
+        assert foreign not in page.content() + page.evaluate("heard")
+        assert page.locator("#login").is_hidden()
