@@ -24,7 +24,6 @@ from . import (  # noqa: F401  (importing a module registers its commands)
     why,
 )
 from .commands import app
-from .ignored import PLUGIN
 from .output import complain
 
 
@@ -33,7 +32,7 @@ def main(as_plugin: bool = False) -> None:
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         if as_plugin:
-            app(plugin.command_first(sys.argv[1:]), prog_name=PLUGIN)
+            plugin.run(sys.argv[1:])
         else:
             app(prog_name="schedlog")
     except SchedlogError as error:

@@ -1,7 +1,7 @@
 """What the commands that ask questions share: who answers, and names as kubectl's users type them."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
@@ -26,10 +26,19 @@ AllNamespaces = Annotated[
 ]
 
 
-def questions_of(target: Target) -> AbstractAsyncContextManager["Questions"]:
+@asynccontextmanager
+async def questions_of(target: Target, scope: "Scope | None" = None) -> AsyncIterator["Questions"]:
     from ..questions.opening import open_questions
 
-    return open_questions(target, TERMINAL)
+    try:
+        async with open_questions(target, TERMINAL) as questions:
+            yield questions
+    except Refused as error:
+        if scope and scope.is_implied:
+            raise Refused(
+                f"{error}. Without -n or -A, the namespace is the context's: {scope.only}"
+            ) from None
+        raise
 
 
 class Scope:
@@ -48,9 +57,13 @@ class Scope:
     def only(self) -> str | None:
         return self.names[0] if self.names and len(self.names) == 1 else None
 
+    @property
+    def is_implied(self) -> bool:
+        return self.names != self.typed
+
     def explain(self) -> None:
         """For an answer that could be taken for that of the whole cluster."""
-        if self.only and self.typed is None:
+        if self.is_implied:
             TERMINAL.warn(
                 f"this is of the namespace {self.only} alone: choose another with -n, or all with -A"
             )

@@ -49,7 +49,7 @@ async def history_(
     if key is None and name in BUILTIN:
         raise BadInput(f"{name} is a view: name one of its items after it, or give a job as NAMESPACE/NAME")
     scope = Scope(target, namespace, all_namespaces)
-    async with questions_of(target) as questions:
+    async with questions_of(target, scope) as questions:
         found = await scope.ask(partial(questions.history, until=until), name, key)
     emit(found, output, lambda: _print_history(found))
 

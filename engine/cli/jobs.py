@@ -56,7 +56,7 @@ async def jobs_(
         sort=sort,
         limit=limit,
     )
-    async with questions_of(target) as questions:
+    async with questions_of(target, scope) as questions:
         result = await questions.jobs(target.clusters, query)
     emit_table(result, output, lambda: print_jobs(result, since is not None), jobs_csv, result.notes)
     if not result.items:

@@ -123,7 +123,7 @@ async def records_(
 
     scope = Scope(target, namespace, all_namespaces)
     query = RecordQuery(key=key or None, seq=seq, kind=kind or None, since=since, until=until)
-    async with questions_of(target) as questions:
+    async with questions_of(target, scope) as questions:
         with while_read():
             found = _first_found(questions, _readings(query, scope))
             await print_each(found, output, lambda record: record.stored, _row, _HEADER, _WIDTHS)

@@ -12,7 +12,7 @@ import typer
 
 from ...events.errors import BadInput
 from .commands import Context, Kubeconfig, app, plain_command
-from .ignored import no_effect
+from .ignored import PLUGIN, no_effect
 from .output import say
 
 _WITH_A_VALUE = ("-n", "--namespace", "--context", "--kubeconfig", "--cluster", "--server", "-o", "--output")
@@ -20,7 +20,14 @@ _WITH_A_VALUE = ("-n", "--namespace", "--context", "--kubeconfig", "--cluster", 
 _FILES, _NO_FILES = ":0", ":4"
 
 
-def command_first(words: list[str]) -> list[str]:
+def run(words: list[str]) -> None:
+    """It has no options for completion, as their script would take the place of kubectl's own."""
+    own = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    own.registered_commands, own.registered_callback = app.registered_commands, app.registered_callback
+    own(_command_first(words), prog_name=PLUGIN)
+
+
+def _command_first(words: list[str]) -> list[str]:
     """kubectl takes its options ahead of the command too."""
     for index, word in enumerate(words):
         if not word.startswith("-") and not (index and words[index - 1] in _WITH_A_VALUE):
@@ -30,7 +37,7 @@ def command_first(words: list[str]) -> list[str]:
 
 def print_completions(words: list[str]) -> None:
     """The last word is the unfinished one. The completions are those that bash would get."""
-    line = ["schedlog", *command_first(words[:-1]), *(words[-1:] or [""])]
+    line = ["schedlog", *_command_first(words[:-1]), *(words[-1:] or [""])]
     if all(word.startswith("-") or ahead in _WITH_A_VALUE for ahead, word in pairwise(line[:-1])):
         # No command is typed yet. Any question can complete the value of kubectl's options.
         line[1:-1] = ["why", line[-2]] if line[-2] in _WITH_A_VALUE else []

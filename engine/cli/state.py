@@ -37,7 +37,7 @@ async def get_(
     from ..queries.filters import Filter, select
 
     scope = Scope(target, namespace, all_namespaces)
-    async with questions_of(target) as questions:
+    async with questions_of(target, scope) as questions:
         listing = await questions.get(view, key and scope.key(view, key), at)
     advice = "" if listing.items else getattr(BUILTIN.get(view), "when_empty", "")
     if advice and output != Format.TABLE:

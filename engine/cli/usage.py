@@ -41,7 +41,7 @@ async def usage_(
     from ..queries.usage import usage_csv
 
     scope = Scope(target, namespace, all_namespaces)
-    async with questions_of(target) as questions:
+    async with questions_of(target, scope) as questions:
         result = await questions.usage(
             target.clusters, by or ["queue"], since, until, scope.names, timezone, prices
         )

@@ -39,7 +39,7 @@ async def why_(
 ) -> None:
     """Tell what a job waits or waited for, who holds that, and what ended it."""
     scope = Scope(target, namespace, all_namespaces)
-    async with questions_of(target) as questions:
+    async with questions_of(target, scope) as questions:
         answer = await scope.ask(partial(questions.why, until=until), view, key)
     emit(answer, output, lambda: print_why(answer))
 

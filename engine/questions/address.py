@@ -50,7 +50,13 @@ def proxy_for(url: URL) -> str | None:
     if is_loopback(url) or proxy_bypass(f"{url.host}:{url.port}"):
         return None
     proxy = getproxies().get(url.scheme)
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    if proxy and "://" not in proxy:
+        return f"http://{proxy}"
+    if proxy and not proxy.lower().startswith(("http://", "https://")):
+        raise BadInput(
+            f"{url.scheme}_proxy must start with http:// or https://, or no_proxy must name {url.host}"
+        )
+    return proxy
 
 
 def read_authority(given: Path | bytes) -> str:

@@ -6,7 +6,7 @@ from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, json
 
 from ...events.decode import decode
 from ...events.errors import BadInput, NotFound, suggest
@@ -15,7 +15,7 @@ from ...projections.audit.lookup import JOB, Wanted
 from ...projections.builtin import BUILTIN
 from ...projections.change import Item
 from ..feed.cursor import Cursor
-from ..feed.entries import FeedChange, FeedEntry
+from ..feed.entries import FeedEntry
 from ..jetstream.target import DEFAULT_CLUSTER, Target
 from ..log.moments import When, parse_when
 from ..queries.capacity import Capacity
@@ -54,8 +54,14 @@ class _RecordPage(Struct):
     next: str | None
 
 
-class _Numbered(Struct):
+class _Head(Struct):
+    """Of a record or a change."""
+
     seq: int
+    view: str = ""
+
+
+_head = json.Decoder(_Head).decode
 
 
 class _Table(Struct):
@@ -168,7 +174,7 @@ class ServerQuestions(Questions):
         while True:
             page = await self._ask(_RecordPage, "records", **asked)
             for stored in map(bytes, page.items):
-                if (record := decode(stored, decode_answer(stored, _Numbered).seq)) is None:
+                if (record := decode(stored, _head(stored).seq)) is None:
                     raise BadInput("the server has sent something that is no record")
                 yield record
             if page.next is None:
@@ -182,7 +188,7 @@ class ServerQuestions(Questions):
         events = self._session.events(f"clusters/{cluster}/changes", view, after, follow)
         async with self._naming([cluster], view), aclosing(events):
             async for cursor, data in events:
-                yield FeedEntry(Cursor.parse(cursor), view or decode_answer(data, FeedChange).view, data)
+                yield FeedEntry(Cursor.parse(cursor), _head(data).view, data)
 
     def subscribe(self, view: str | None, after: str | None) -> AsyncGenerator[FeedEntry, None]:
         return self.watch(view, after, follow=True)

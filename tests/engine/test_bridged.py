@@ -64,7 +64,9 @@ def test_after_import_project_and_serve_every_way_gives_the_answers_of_the_file(
     compared = set()
     for (way, name, arguments), found in answers.items():
         if way == "command" and name in ("why", "history", "diff", "check"):
-            assert found == answers["route", name, arguments]
+            served = dict(answers["route", name, arguments])
+            served.pop("warnings", None)  # A command has them on stderr.
+            assert found == served
             assert found == json.loads(msgspec.json.encode(answers["method", name, arguments]))
             where = ("--file", BRIDGED, "--cluster", "bridged", "-o", "json")
             if name not in compared or arguments[0] == "job":  # Each reads the file anew.

@@ -56,7 +56,7 @@ def parsed(main, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "set-server"])  # It has no log.
 def test_every_command_tells_of_repeats_and_of_overruled_servers(name, parsed):
     assert isinstance(COMMANDS[name], Checked)
     start = " ".join([name, *("x" for parameter in COMMANDS[name].params if parameter.required)])

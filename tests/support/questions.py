@@ -11,6 +11,7 @@ from tempfile import TemporaryDirectory
 from urllib.parse import quote
 from urllib.request import ProxyHandler, build_opener
 
+import pytest
 import typer
 from litestar import Litestar
 from typer.testing import CliRunner
@@ -18,10 +19,24 @@ from typer.testing import CliRunner
 from schedlog.engine import Client, connect
 from schedlog.engine.cli import app
 from schedlog.engine.http.routes import ROUTES
+from schedlog.engine.runtime.collector import collect_seldom
 from schedlog.projections.builtin import BUILTIN, WAITING_VIEWS
 
+from .sharing import share_parser
+
 # These write or stay, so a test of its own gives each a bridge's log.
-NO_QUESTIONS = {"archive", "bridge", "demo", "import", "project", "run", "serve", "set-server", "producer"}
+NO_QUESTIONS = {
+    "archive",
+    "bridge",
+    "demo",
+    "import",
+    "notify",
+    "project",
+    "run",
+    "serve",
+    "set-server",
+    "producer",
+}
 QUERY = "SELECT * FROM jobs JOIN allocations ON uid = job_uid ORDER BY pod, began LIMIT 3"
 _open = build_opener(ProxyHandler({})).open
 
@@ -186,4 +201,6 @@ class Asker:
 
 
 if __name__ == "__main__":
+    collect_seldom()
+    share_parser(pytest.MonkeyPatch())
     print(len(Asker(*sys.argv[1:]).ask_everything()))
