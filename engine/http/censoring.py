@@ -115,7 +115,7 @@ class CensoredResponse:
         """Cells are replaced in place, since reading them loses the difference between a text and a number."""
         lines = self._body.decode().splitlines(keepends=True)
         for index, row in enumerate(csv.DictReader(list(lines)), 1):
-            for old, new in zip(row.values(), self._censor.value(row).values(), strict=True):
+            for old, new in zip(row.values(), self._censor.value(row, self._view).values(), strict=True):
                 if old != new:
                     lines[index] = lines[index].replace(to_csv([[old]]).strip(), to_csv([[new]]).strip())
         return "".join(lines).encode()

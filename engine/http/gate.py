@@ -13,6 +13,7 @@ from ...projections.audit.lookup import JOB
 from ...projections.builtin import BUILTIN, SHARED_VIEWS
 from ..errors import Forbidden
 from ..queries.filters import split_names
+from ..tenancy.censor import GROUPS
 from ..tenancy.tenant import Tenant
 from .access import KUBE_TOKEN
 from .censoring import CensoredResponse
@@ -48,8 +49,8 @@ OPENINGS = {
     "get_diff": Opening(("added", "removed", "changed", "transient")),
     "get_check": Opening(("findings",)),
     "get_jobs": Opening(view=JOB),
-    "get_usage": Opening(),
-    "get_capacity": Opening(),
+    "get_usage": Opening(view=GROUPS),
+    "get_capacity": Opening(view=GROUPS),
     "get_timeline": Opening(("lanes",)),
     "get_moment": Opening(),
     "get_pods": Opening(),

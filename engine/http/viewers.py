@@ -102,7 +102,7 @@ class Judges:
             directory = (await self.site.cluster(cluster)).directory
         except NotFound:  # Its text offers the names of other clusters.
             raise NotFound(f"there is no log of the cluster {cluster} yet") from None
-        if await reviewer.may_list_pods(user, EVERYWHERE):
+        if await reviewer.among(user, {EVERYWHERE}):
             return None
         await directory.catch_up()
         if not (own := await reviewer.among(user, {*directory.namespaces, *named} - {EVERYWHERE})):

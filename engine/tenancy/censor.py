@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from functools import reduce
+from functools import cache, reduce
 from typing import Any
 
 from ...projections.builtin import SHARED_VIEWS
 from .tenant import Tenant
 
+# In the place of a view: the keys are those of groups, such as `queue, namespace/job`.
+GROUPS = "(groups)"
 # Their values are the names of what is shared, or words of Kubernetes or of schedlog.
 _NO_NAMES = re.compile(
     "api_?[vV]ersion|blocker|cluster|cluster_queue|cursor|group|kind|machine|model|next|node|op|outcome|phase|rule|"
@@ -17,6 +19,10 @@ _NO_NAMES = re.compile(
 _MAPS = ("labels", "annotations", "matchLabels")
 # Whatever job they name is hidden unless it is known to be the tenant's.
 _REFERENCES = ("by", "job")
+# Not so `label:namespace`, which holds a label's value.
+_HOLDS_A_NAMESPACE = re.compile("[^:]*[nN]amespace").fullmatch
+# `kubeflow/trainer` may be an image as well as another team's job.
+_IMAGES = ("image", "imageID")
 _IS_KEY = re.compile(r"[a-z0-9][a-z0-9-]*/[^/\s]+").fullmatch
 # What remains of another team's job where it is a party to an answer.
 _ANONYMOUS = frozenset(["time", "since", "until", "records", "queue", "resources", "remark"])
@@ -55,8 +61,8 @@ class Censor:
         """`value` is decoded JSON, and `view` that of its items, unless they name their own."""
         if isinstance(value, list):
             return [self.value(each, view) for each in value]
-        if isinstance(value, dict) and value.get("cluster") in self._tenants:
-            tenant = self._tenants[value["cluster"]]
+        if isinstance(value, dict) and (cluster := _string(value, "cluster")) in self._tenants:
+            tenant = self._tenants[cluster]
             return _Walk(tenant).visit(value, "", view, False) if tenant else value
         if isinstance(value, dict) and len(self._tenants) > 1:
             return {
@@ -69,11 +75,19 @@ class Censor:
         return reduce(lambda masked, each: _Walk(each).visit(masked, name, view, False), self._all, value)
 
 
+def _string(fields: dict[str, Any], name: str) -> str:
+    return value if isinstance(value := fields.get(name), str) else ""
+
+
+def _view_of(item: dict[str, Any], view: str) -> str:
+    return view if view == GROUPS else _string(item, "view") or view
+
+
 def _sees(tenant: Tenant, item: dict[str, Any], view: str) -> bool:
-    if (namespace := item.get("namespace")) and isinstance(namespace, str):
+    if namespace := _string(item, "namespace"):
         return namespace in tenant.namespaces or namespace.startswith("(")
-    view = item.get("view") or view
-    return not (view and isinstance(key := item.get("key"), str)) or tenant.sees(view, key)
+    view = _view_of(item, view)
+    return view in ("", GROUPS) or not isinstance(key := item.get("key"), str) or tenant.sees(view, key)
 
 
 class _Walk:
@@ -81,38 +95,36 @@ class _Walk:
 
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
-        self._known: dict[tuple[str, bool], str] = {}
+        self._text = cache(self._masked)
 
     def visit(self, value: Any, name: str, view: str, shared: bool) -> Any:
         if isinstance(value, str):
             return self._text(value, name, shared)
-        if isinstance(value, dict) and name in _MAPS:
-            return {self._text(key, "", False): self._entry(key, each, shared) for key, each in value.items()}
         if isinstance(value, dict):
+            if name in _MAPS:
+                return {self._text(k, "", False): self._entry(k, each, shared) for k, each in value.items()}
             return self._object(value, view, shared)
         if not isinstance(value, list):
             return value
         masked = [self.visit(each, name, view, shared) for each in value]
-        was_sorted = masked != value and all(type(each) is str for each in value) and value == sorted(value)
-        return sorted(masked) if was_sorted else masked
+        # Members are sorted by name, and their places would tell of the hidden ones. A row's cells are no members.
+        are_members = name != "rows" and masked != value and all(type(each) is str for each in value)
+        return sorted(masked) if are_members and value == sorted(value) else masked
 
     def _entry(self, key: str, value: Any, shared: bool) -> Any:
         return self.visit(value, key if key.endswith("-namespace") else "", "", shared)
 
-    def _text(self, text: str, name: str, shared: bool) -> str:
+    def _masked(self, text: str, name: str, shared: bool) -> str:
         tenant = self._tenant
-        if _NO_NAMES(name):
+        if _NO_NAMES(name) or (name in _IMAGES and not shared):
             return text
-        if (name in _REFERENCES and _IS_KEY(text)) or name.lower().endswith("namespace"):
+        if (name in _REFERENCES and _IS_KEY(text)) or _HOLDS_A_NAMESPACE(name):
             is_own = not text or text.partition("/")[0] in tenant.namespaces or text.startswith("(")
             return text if is_own else tenant.stand_in(text)
-        if (text, shared) not in self._known:
-            self._known[text, shared] = tenant.value(text, shared)
-        return self._known[text, shared]
+        return tenant.value(text, shared)
 
     def _object(self, fields: dict[str, Any], view: str, shared: bool) -> dict[str, Any]:
-        if isinstance(fields.get("view"), str):
-            view = fields["view"]
+        view = _view_of(fields, view)
         if "metadata" in fields:
             return self._kube_object(fields)
         if not _sees(self._tenant, fields, view):
@@ -127,9 +139,8 @@ class _Walk:
 
     def _kube_object(self, fields: dict[str, Any]) -> dict[str, Any]:
         meta = fields["metadata"] if isinstance(fields["metadata"], dict) else {}
-        is_own = (
-            meta.get("name" if fields.get("kind") == "Namespace" else "namespace") in self._tenant.namespaces
-        )
+        namespace = _string(meta, "name" if fields.get("kind") == "Namespace" else "namespace")
+        is_own = namespace in self._tenant.namespaces
         if not is_own and isinstance(status := fields.get("status"), dict):
             fields = fields | {
                 "status": {name: each for name, each in status.items() if name not in _OF_PODS}

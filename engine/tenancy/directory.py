@@ -99,7 +99,7 @@ class Directory:
         end = await self._log.last_seq()
         async with self._reading:
             if self._seq is None or self._seq < max(end - _MOST_READ, (await self._log.cut()).seq):
-                self._seq = self._enter(msgspec.json.decode(await self._count(), type=Census))
+                self._seq = await self._enter(msgspec.json.decode(await self._count(), type=Census))
             if self._seq < end:
                 async with aclosing(self._log.numbered(self._seq + 1, end)) as stored:
                     async for number, data in stored:
@@ -107,10 +107,11 @@ class Directory:
                             self._see(record)
                         self._seq = number
 
-    def _enter(self, census: Census) -> int:
+    async def _enter(self, census: Census) -> int:
         for namespace, names in census.names.items():
             for name in (namespace, *names):
                 self._add(self.owners, name, namespace)
+            await asyncio.sleep(0)  # A million names take seconds, and other requests go on meanwhile.
         for namespace, apps in census.apps.items():
             for app in apps:
                 self._add_app(app, namespace)

@@ -18,12 +18,28 @@ from .directory import SHARED, Directory
 
 ANOTHERS_JOB, HIDDEN = "another team's job", "(hidden)"
 # A job of this name must not make schedlog's own words vanish from the answers of others.
-_VOCABULARY = frozenset({*BLOCKERS, *OUTCOMES, *RULES, *BUILTIN, "all-jobs"})
+_VOCABULARY = frozenset(
+    {
+        *BLOCKERS,
+        *OUTCOMES,
+        *RULES,
+        *BUILTIN,
+        "all-jobs",
+        "cpu",
+        "memory",
+        "ephemeral-storage",
+        "true",
+        "false",
+    }
+    | {"waiting", "pending", "ready", "running", "ended", "failed"}
+)
+_IS_AMOUNT = re.compile(r"[0-9.]+[a-z]?").fullmatch
+_LONGEST_NAME = 253
 _SHARED_KINDS = {name for each in SCHEDULERS for name, kind in each.kinds.items() if kind.cluster_wide}
 _NAMESPACE_VIEWS = {name for name, view in BUILTIN.items() if view.namespace_of({"key": name}) == name}
 
 _NAME = r"\w(?:[\w.-]*\w)?"
-_NOUNS = "pod|job|workload|podgroup|group|task|application|app|namespace|by|in"
+_NOUNS = "pod|job|workload|podgroup|group|task|application|app|namespace|by|in|image"
 # Names with slashes between them, or one alone, and the word that tells that a name follows.
 _MENTION = re.compile(
     rf"(?:\b(?P<noun>{_NOUNS})s?:? ['\"<\[]?(?!(?:{_NOUNS})s?:? ))?(?P<path>{_NAME}(?:/{_NAME})*)",
@@ -69,18 +85,24 @@ class Tenant:
         if " " in text or not (whole := _MENTION.fullmatch(text)):
             return self.sentence(text)
         if "/" not in text:
+            if _IS_AMOUNT(text) and text not in self.directory.apps:
+                return text
             return self.stand_in(text) if self._is_foreign(text, strict) else text
         return self.stand_in(text) if self._is_foreign_path(whole["path"], "") else text
 
     def sentence(self, text: str) -> str:
+        is_about_an_eviction = _ABOUT_AN_EVICTION(text)
+
         def mask(match: re.Match[str]) -> str:
             path, noun = match["path"], (match["noun"] or "").lower()
+            if noun == "image":
+                return match[0]
             lead = match[0].removesuffix(path)
             if "/" in path:
                 if not self._is_foreign_path(path, noun):
                     return match[0]
                 return lead + (ANOTHERS_JOB if noun in ("", "by") else HIDDEN)
-            is_hidden = _ABOUT_AN_EVICTION(text) if _IS_UID(path) else self._is_foreign_after(noun, path)
+            is_hidden = is_about_an_eviction if _IS_UID(path) else self._is_foreign_after(noun, path)
             return lead + HIDDEN if is_hidden else match[0]
 
         return _MENTION.sub(mask, text)
@@ -98,7 +120,7 @@ class Tenant:
 
     def _is_foreign(self, name: str, even_plain: bool) -> bool:
         app, owners = self.directory.apps.get(name), self.directory.owners.get(name)
-        if app is None and (owners is None or (name.isalpha() and not even_plain)):
+        if app is None and (owners is None or (not even_plain and (name.isalpha() or _IS_AMOUNT(name)))):
             return False
         everyone = {*(app or ()), *(owners or ())}
         return name not in _VOCABULARY and SHARED not in everyone and everyone.isdisjoint(self.namespaces)
@@ -107,6 +129,7 @@ class Tenant:
         if noun in ("in", "by"):  # Only a namespace or an application follows these.
             return self._is_foreign(name, noun == "in" and name in self.directory.namespaces)
         # A pod is named after its job.
+        name = name if name in self.directory.apps else name[:_LONGEST_NAME]
         while noun and "-" in name and name not in self.directory.owners and name not in self.directory.apps:
             name = name.rpartition("-")[0]
         return self._is_foreign(name, bool(noun))

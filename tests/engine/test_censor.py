@@ -1,12 +1,16 @@
 """The names that a tenant is not shown, and the words that it must not lose."""
 
+import asyncio
 import json
+from types import SimpleNamespace
 
 import pytest
 
+from schedlog.engine.errors import Unreachable
 from schedlog.engine.jetstream.target import Target
+from schedlog.engine.kube.reviews import Reviewer, User
 from schedlog.engine.log.opening import open_log
-from schedlog.engine.tenancy.censor import Censor
+from schedlog.engine.tenancy.censor import GROUPS, Censor
 from schedlog.engine.tenancy.directory import Directory
 from schedlog.engine.tenancy.tenant import Tenant
 from schedlog.engine.transfer.importing import import_files
@@ -15,7 +19,19 @@ from schedlog.events.redact import Redactor
 from support.logs import minute, saved_file, stream_log
 
 UID = "575e1829-1d00-438c-9e29-7fe8eba4b2d1"
-THEIRS = ("big-run", "main", "running", "never-fits", "train", "gpu-1", "backfill")
+THEIRS = (
+    "big-run",
+    "main",
+    "running",
+    "never-fits",
+    "train",
+    "gpu-1",
+    "backfill",
+    "8",
+    "500m",
+    "true",
+    "memory",
+)
 EVENTS = [
     each.added(minute(1))
     for each in (
@@ -110,3 +126,52 @@ def test_each_row_of_a_fleet_is_judged_by_its_own_cluster(tenant):
     rows = [{"cluster": name, "key": "vision/train"} for name in ("c", "open")]
     shown = Censor({"c": tenant, "open": None}).value({"cluster": "c,open", "items": rows})["items"]
     assert [row["key"] for row in shown] == [tenant.stand_in("vision/train"), "vision/train"]
+
+
+def test_a_job_named_like_an_amount_or_a_word_takes_none_away(tenant):
+    censor = Censor({"c": tenant})
+    node = {"metadata": {"labels": {"spot": "true"}}, "spec": {"cpu": "8", "size": "500m", "of": ["memory"]}}
+    assert censor.value(node) == node
+    for text in ("2 pods running hold 8 GPUs and 500m CPU", 'Pulling image "batch/tool:1"'):
+        assert tenant.sentence(text) == text
+    assert tenant.sentence("for job 8 and vision/8") == "for job (hidden) and another team's job"
+    pod = {"metadata": {"namespace": "ml"}, "status": {"containerStatuses": [{"image": "batch/tool:1"}]}}
+    assert censor.value(pod) == pod
+
+
+def test_a_groups_key_is_no_items(tenant):
+    rows = [
+        {"key": "research, ml/train", "view": "pods", "by": {"queue": "research", "job": "ml/train"}},
+        {"key": "ml/train, prod", "view": "pods", "by": {"job": "ml/train", "label:namespace": "prod"}},
+    ]
+    assert Censor({"c": tenant}).value({"items": rows}, GROUPS) == {"items": rows}
+
+
+def test_cells_stay_in_their_columns(tenant):
+    rows = Censor({"c": tenant}).value({"rows": [["gpu-1", "vision/train"]]})["rows"]
+    assert rows == [["gpu-1", tenant.stand_in("vision/train")]]
+
+
+def test_fields_of_any_type(tenant):
+    status = {"view": {}, "key": "a", "metadata": {"namespace": []}, "more": {"view": [1], "key": "a"}}
+    odd = {"cluster": {}, "metadata": {"namespace": "ml"}, "status": status}
+    assert Censor({"c": tenant}).value(odd) == odd
+
+
+async def test_a_user_is_reviewed_once_for_each_namespace_and_a_failure_is_not_kept():
+    asked, away = [], {"n7"}
+
+    async def create(path, body):
+        asked.append(namespace := body["spec"]["resourceAttributes"]["namespace"])
+        await asyncio.sleep(0)
+        if namespace in away:
+            raise TimeoutError
+        return {"status": {"allowed": namespace == "n3"}}
+
+    reviewer, names = Reviewer(SimpleNamespace(create=create)), {f"n{n}" for n in range(40)}
+    with pytest.raises(Unreachable):
+        await reviewer.among(User("u"), names)
+    away.clear(), asked.clear()
+    both = await asyncio.gather(reviewer.among(User("u"), names), reviewer.among(User("u"), {"n3", "new"}))
+    assert both == [{"n3"}] * 2 and await reviewer.among(User("u"), {"n4", "x" * 64}) == set()
+    assert sorted(asked) == sorted({*names, "new"})
