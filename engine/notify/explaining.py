@@ -1,12 +1,16 @@
 """`why`'s sentences for a message that is about to be sent, and other teams' names out of it."""
 
 import asyncio
+import gc
 import logging
+from contextlib import suppress
 
 from msgspec import structs
 
-from ...events.errors import NotFound
-from ...projections.notify.notice import FINDING, Notice
+from ...events.errors import NotFound, SchedlogError
+from ...events.times import shifted
+from ...projections.notify.notice import FINDING, WAITED, Notice
+from ..jetstream.connection import TRANSIENT_ERRORS
 from ..log.base import Log
 from ..queries.why import Why, why
 from ..tenancy.censor import Censor
@@ -15,6 +19,7 @@ from ..tenancy.tenant import Tenant
 from .outbox import Message
 
 _MOST_NOTES = 3
+_DIRECTORY_SECONDS = 10
 logger = logging.getLogger("schedlog.notify")
 
 
@@ -25,6 +30,13 @@ class Explainer:
         self._log, self._patience = log, patience
         self._turn = asyncio.Lock()
         self._directory = Directory(log)
+
+    async def keep_directory(self) -> None:
+        """Learning whose each name is can take longer than a team's message may wait."""
+        while True:
+            with suppress(SchedlogError, *TRANSIENT_ERRORS):  # A message that needs it tells of the cause.
+                await self._directory.catch_up()
+            await asyncio.sleep(_DIRECTORY_SECONDS)
 
     async def explain(self, message: Message) -> None:
         """No failure keeps a message from going out. It then goes without the text that is not censored yet."""
@@ -44,11 +56,14 @@ class Explainer:
     async def _explain(self, message: Message) -> None:
         first = message.notices[0]
         answer = None if first.event == FINDING else await self._why(first)
+        gc.collect()  # `why` leaves its fold behind in cycles, which are seldom collected.
         if any(notice.audience for notice in message.notices):
             await self._directory.catch_up()
         if answer:
             message.summary = self._censored(answer.summary, first)
             message.notes = [self._censored(note, first) for note in answer.notes[:_MOST_NOTES]]
+            if first.event == WAITED and answer.until < shifted(first.time, first.seconds - 1):
+                message.notes.append(f"durations are counted up to the log's last record, of {answer.until}")
         message.notices = [
             structs.replace(
                 each, message=self._censored(each.message, each), hint=self._censored(each.hint, each)

@@ -21,11 +21,12 @@ from ..log.lease import Lease
 from ..log.moments import now
 from ..log.stream import StreamLog
 from ..replay.follower import Follower
+from ..runtime.backoff import Backoff
 from ..runtime.storage import LogFull
 from ..runtime.tasks import until_one_ends
 from .courier import Courier, logger
 from .explaining import Explainer
-from .metrics import ACTIVE, LAG
+from .metrics import ACTIVE, LAG, PENDING
 from .outbox import Outbox, Saved, mark_of
 from .settings import Webhook
 from .store import CURSOR, Cursor, Store, outbox_key
@@ -50,6 +51,7 @@ async def notify(
     """Runs until it is cancelled. All of a log that was made after it `began` is news."""
     began, timing = began or datetime.now(UTC), timing or Timing()
     standing_by = has_losses = False
+    backoff = Backoff(timing.first_pause, 8 * timing.first_pause)
 
     def stand_by(_: str) -> None:
         nonlocal standing_by
@@ -72,7 +74,7 @@ async def notify(
                 logger.log(
                     logging.ERROR if is_stuck else logging.WARNING, "starting over", extra={"cause": cause}
                 )
-                await asyncio.sleep(_STUCK_SECONDS if is_stuck else timing.first_pause)
+                await backoff.pause(_STUCK_SECONDS * is_stuck)
 
 
 class _Turn:
@@ -90,11 +92,14 @@ class _Turn:
         try:
             await self._load(began, skips)
             logger.info("notifying", extra={"seq": self._follower.tip.seq, "webhooks": self._cursor.webhooks})
-            explain = Explainer(self._log, self._timing.why).explain
-            deliveries = (courier.run(explain, self._is_coming) for courier in self._couriers)
-            await until_one_ends(self._follow(), self._keep_time(), self._keep_state(), *deliveries)
+            explainer = Explainer(self._log, self._timing.why)
+            work = [courier.run(explainer.explain, self._is_coming) for courier in self._couriers]
+            if any(rule.namespaces for hook in self._webhooks for rule in hook.rules):
+                work.append(explainer.keep_directory())
+            await until_one_ends(self._follow(), self._keep_time(), self._keep_state(), *work)
         finally:
             ACTIVE.set(0)
+            PENDING.clear()
 
     async def _load(self, began: datetime, skips: bool) -> None:
         log, info = self._log, await self._log.info()

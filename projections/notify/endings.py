@@ -80,5 +80,12 @@ class Endings(Listener):
             inferred=ending.inferred,
             node=ending.node,
         )
-        same = tuple(_id(job, seq) for seq in ending.absorbed)
+        # A scheduler may refuse, or take, a job's pods in several goes.
+        twins = [
+            each.seq
+            for each in job.endings
+            if (each.outcome, each.by) == (ending.outcome, ending.by)
+            and abs(seconds_between(each.time, ending.time)) < SETTLING_SECONDS
+        ]
+        same = tuple(_id(job, seq) for seq in (*ending.absorbed, *twins))
         return Due(notice, subject_of(job, self._ledger), ending.seq, same)

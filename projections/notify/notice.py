@@ -60,7 +60,7 @@ class Subject(NamedTuple):
 
 
 class Due(NamedTuple):
-    """`happened` is the record that first showed an ending; 0 for what holds now. `same` are its earlier IDs."""
+    """`happened` is the record that first showed an ending; 0 for what holds now. `same` are other IDs of it."""
 
     notice: Notice
     subject: Subject
