@@ -25,18 +25,8 @@ from schedlog.projections.builtin import BUILTIN, WAITING_VIEWS
 from .sharing import share_parser
 
 # These write or stay, so a test of its own gives each a bridge's log.
-NO_QUESTIONS = {
-    "archive",
-    "bridge",
-    "demo",
-    "import",
-    "notify",
-    "project",
-    "run",
-    "serve",
-    "set-server",
-    "producer",
-}
+NO_QUESTIONS = {"archive", "bridge", "demo", "import", "notify", "project", "run", "serve", "producer"}
+_NO_LOG = {"set-server"}
 QUERY = "SELECT * FROM jobs JOIN allocations ON uid = job_uid ORDER BY pod, began LIMIT 3"
 _open = build_opener(ProxyHandler({})).open
 
@@ -59,7 +49,7 @@ class Asker:
 
     def ask_everything(self):
         asyncio.run(self._find_subjects())
-        for name in sorted(typer.main.get_command(app).commands.keys() - NO_QUESTIONS):
+        for name in sorted(typer.main.get_command(app).commands.keys() - NO_QUESTIONS - _NO_LOG):
             for arguments in (asked := self._commands()[name]):
                 self._command(name, arguments, as_table=name == "get" or arguments == asked[-1])
         for path in sorted({route.path_format for route in Litestar(ROUTES, openapi_config=None).routes}):
