@@ -8,13 +8,14 @@ import pytest
 
 from schedlog.engine import connect
 from schedlog.engine.archiver import sealing
+from schedlog.engine.cli import demo
 from schedlog.events.builders import JobBuilder
 from schedlog.events.times import shifted
 from support.folding import recorded
 from support.logs import stream_log
 from support.questions import NO_QUESTIONS, Asker, command
 from support.recordings import recording
-from support.servers import Daemon, schedlog, server_url, wait_until
+from support.servers import Daemon, free_ports, schedlog, server_url, wait_until
 
 BRIDGED = recording("bridged")
 
@@ -102,7 +103,9 @@ def test_each_writer_has_a_test_here():
     assert NO_QUESTIONS - words == set()
 
 
-def test_the_producer_the_demo_and_archive_go_on_from_it(nats_url, cluster):
+def test_the_producer_the_demo_and_archive_go_on_from_it(nats_url, cluster, monkeypatch):
+    monkeypatch.setattr(demo, "_CLUSTERS", {"kueue-c": demo._CLUSTERS["kueue-c"]})  # test_cli.py has all six.
+    monkeypatch.setattr(demo, "_TOUR", [step for step in demo._TOUR if step[1] == "kueue-c"])
     where, last = ("--nats", nats_url, "--cluster", cluster), recorded("bridged")[-1]
     restore(nats_url, cluster)
 
@@ -114,6 +117,14 @@ def test_the_producer_the_demo_and_archive_go_on_from_it(nats_url, cluster):
     assert "capacity-planner" in command("demo", "--nats", nats_url)
     assert json.loads(command("archive", *where, "-o", "json"))["seq"] == last.seq + 1
     assert json.loads(command("why", "jobs", "ml/produced", *where, "-o", "json"))["waits"]
+
+
+def test_notify_starts_at_its_end(nats_url, cluster):
+    restore(nats_url, cluster)
+    webhook = f"http://127.0.0.1:{free_ports(1)[0]}/"
+    with Daemon("notify", "--nats", nats_url, "--cluster", cluster, "--webhook", webhook) as notifier:
+        notifier.wait_for(f'"notifying","seq":{recorded("bridged")[-1].seq},')
+        assert notifier.terminate() == 0
 
 
 def test_a_bridge_of_another_cluster_leaves_it_alone(kube, nats_url, cluster):
