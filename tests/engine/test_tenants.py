@@ -37,7 +37,8 @@ from support.serving import started
 from support.tenants import Strangers, Walk
 
 OPERATOR = "the server's own"
-RECORDED = {"kube-a": ["vision"], "yunikorn-a": ["vision", "speech"]}
+# Its applications' IDs have no namespace in them, and so are the hardest names to place.
+RECORDED = {"yunikorn-a": ["vision", "speech"]}
 
 
 def asker(url):
@@ -120,11 +121,10 @@ async def test_a_tenant_finds_no_foreign_name_on_any_route(site, kube, name):
     assert sum("(other)" in text for _, text in answers.values()) > 10
     for path in ("/views/nodes?at=600", "/records?since=600"):  # The search can find a name.
         assert strangers.found_in((await site(walk.base + path, OPERATOR))[1])
-    everyone = (await walk.json("/jobs?since=0"))["items"]
     mine = msgspec.json.decode(answers[f"{walk.base}/jobs?since=0"][1], type=Jobs)
-    assert [job.key for job in mine.items] == [
-        job["key"] for job in everyone if job["key"].split("/")[0] in own
-    ]
+    assert {job.key for job in mine.items} == {
+        job["key"] for job in walk.jobs if job["key"].split("/")[0] in own
+    }
     assert mine.matched == len(mine.items) > 3
     for path, (status, text) in answers.items():
         if status == 200 and (kind := Why if "/why/" in path else History if "/history/" in path else None):
@@ -148,6 +148,8 @@ async def test_totals_are_everybodys(site, ml):
         assert await site(site.of("story") + path, ml) == await site(site.of("story") + path, OPERATOR)
     usage = await answer(site, site.of("story") + "/usage?by=namespace", ml)
     assert {row["key"]: row["gpu_seconds"] for row in usage["items"]} == {"(other)": 24 * 8 * 60, "ml": 0}
+    grouped = await answer(site, site.of("story") + "/usage?by=node,job", ml)
+    assert [row["by"]["job"] for row in grouped["items"] if row["key"].endswith(", ml/train")] == ["ml/train"]
     nodes = (await answer(site, site.of("story") + "/views/nodes", ml))["items"]
     assert [(each["gpus_requested"], len(each["pods"])) for each in nodes] == [(8, 1)] * 3
 

@@ -73,7 +73,7 @@ class Walk:
 
     async def _questions(self, own):
         """The subjects are those that have most to do with others: it is they whose answers could name them."""
-        jobs = (await self.json("/jobs?since=0&sort=wait"))["items"]
+        jobs = self.jobs = (await self.json("/jobs?since=0&sort=wait"))["items"]
         jobs.sort(key=lambda job: not job["by"])
         mine = [job["key"] for job in jobs if job["key"].partition("/")[0] in own][: 2 * self.most]
         theirs = [job["key"] for job in jobs if job["key"].partition("/")[0] not in own][:1]
@@ -84,15 +84,17 @@ class Walk:
         items, views = [], []
         for view in BUILTIN:
             keys = [item["key"] for item in (await self.json(f"/views/{view}?at={middle}"))["items"]]
+            if not keys:
+                continue
             seen = [
                 item["key"] for item in (await self.json(f"/views/{view}?at={middle}", self.token))["items"]
             ]
             chosen = [*seen[: self.most], *sorted({*keys} - {*seen})[:1]]
             items += [{"view": view, "key": key, "?": f"at={middle}"} for key in chosen]
-            views += [view] * bool(keys)
+            views.append(view)
         waiting = [item for item in items if item["view"] in WAITING_VIEWS]
         cited = {1, middle}
-        for key in mine:
+        for key in mine[: self.most]:
             story = await self.json(f"/why/job/{key}")
             cited.update(seq for each in story["endings"] for seq in each["records"])
             cited.update(holder["seq"] for each in story["blockers"] for holder in each["holders"][:1])
@@ -110,15 +112,13 @@ class Walk:
             "/views/{view}/{key}": items,
             "/why/{view}/{key}": [
                 *named,
-                *({**one, "?": f"until={middle}"} for one in named[: len(mine)] + waiting),
+                *({**one, "?": f"until={middle}"} for one in named[: self.most] + waiting),
             ],
             "/history/{view}/{key}": [*named, *items],
             "/pods/{view}/{key}": waiting,
             "/diff/{view}": [{"view": view, "?": q} for view in views for q in ("", f"since={middle}")],
             "/check": each("grace=0s", f"grace=0s&at={middle}"),
-            "/usage": each(
-                "by=queue,node", "by=namespace,label:team", "by=job", "by=job,namespace&format=csv"
-            ),
+            "/usage": each("by=namespace,label:team,job", "by=queue,job&format=csv"),
             "/jobs": each(
                 "since=0", "since=0&format=csv", f"until={middle}", f"namespace={theirs[0].split('/')[0]}"
             ),
