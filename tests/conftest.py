@@ -9,7 +9,7 @@ from support import servers
 from support.forking import Forker
 from support.kube import KubeServer
 from support.servers import VERSIONS, NatsServer
-from support.sharing import share_recordings
+from support.sharing import share_parser, share_recordings
 
 collect_seldom()
 
@@ -18,6 +18,7 @@ collect_seldom()
 def savings():
     with Forker(servers.clean_env()) as forker, pytest.MonkeyPatch.context() as patch:
         patch.setattr(servers, "start_process", forker.start)
+        share_parser(patch)
         share_recordings(patch)
         yield
 

@@ -15,6 +15,14 @@ from support.servers import ROOT, clean_env, schedlog
 
 LAYERS = ("engine", "events", "projections")
 BIN = Path(sys.executable).parent
+SHORT_DEMO = f"""#!{sys.executable}
+from schedlog.engine.__main__ import main
+from schedlog.engine.cli import demo
+
+demo._TOUR = [step for step in demo._TOUR if step[1] == "kueue-a"]
+demo._CLUSTERS = {{"kueue-a": demo._CLUSTERS["kueue-a"]}}
+main()
+"""
 
 
 def run(*command, cwd, env=None, status=0):
@@ -48,10 +56,23 @@ def installed(requirement, source):
     return elsewhere
 
 
+def make_demo(programs):
+    return (
+        "make",
+        "--no-print-directory",
+        "-f",
+        ROOT / "Makefile",
+        "--assume-old=install",
+        f"BIN={programs}",
+        "demo",
+    )
+
+
 def assert_demo_runs(elsewhere):
     shown = run(
-        elsewhere / "env/bin/schedlog", "demo", cwd=elsewhere, env={"SCHEDLOG_DATA_DIR": elsewhere / "data"}
+        *make_demo(elsewhere / "env/bin"), cwd=elsewhere, env={"SCHEDLOG_DATA_DIR": elsewhere / "data"}
     )
+    assert "[y/N]" not in shown
     for scheduler in ("volcano", "kueue", "yunikorn"):
         assert scheduler in shown.lower()
     assert "http://127.0.0.1:8470/" in shown.splitlines()[-2]
@@ -116,10 +137,13 @@ def test_the_layer_check_fails_on_a_violation(source, file, line, complaint):
     assert complaint in " ".join(report.split())
 
 
-def test_make_demo_asks_whether_to_serve_only_on_a_terminal(tmp_path):
-    command = ("make", "--assume-old=install", "demo")
-    env = {"SCHEDLOG_DATA_DIR": tmp_path, "SCHEDLOG_LISTEN": "127.0.0.1:0"}
-    assert "[y/N]" not in run(*command, cwd=ROOT, env=env)
+def test_make_demo_asks_whether_to_serve_on_a_terminal(tmp_path):
+    """The wheel's test runs it with no terminal. Here the demo's six recordings are cut to one."""
+    program = tmp_path / "schedlog"
+    program.write_text(SHORT_DEMO)
+    program.chmod(0o700)
+    command = make_demo(tmp_path)
+    env = {"SCHEDLOG_DATA_DIR": tmp_path / "data", "SCHEDLOG_LISTEN": "127.0.0.1:0"}
     keyboard, terminal = os.openpty()
     ends = dict.fromkeys(("stdin", "stdout", "stderr"), terminal)
     make = subprocess.Popen(command, cwd=ROOT, env=clean_env(env), start_new_session=True, **ends)

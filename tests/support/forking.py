@@ -14,6 +14,7 @@ import subprocess
 import sys
 import threading
 from contextlib import ExitStack, suppress
+from functools import cache
 from importlib import import_module
 from itertools import cycle
 
@@ -157,6 +158,9 @@ if __name__ == "__main__":
     gc.disable()
     for module in _IMPORTED_AHEAD:
         import_module(module)
+    typer = sys.modules["typer.main"]
+    typer.get_command = cache(typer.get_command)
+    typer.get_command(sys.modules["schedlog.engine.cli"].app)
     gc.freeze()
     sys.argv, env, folder = _fork_when_asked()
     os.chdir(folder)

@@ -1,7 +1,8 @@
-"""Hundreds of tests read the same few recordings, so the test process parses and redacts each only once.
+"""Work that hundreds of tests would repeat with the same result, and that their process does only once."""
 
-Any other file, any redactor with rules of its own, and every command in a process of its own reads in full.
-"""
+from functools import cache
+
+import typer.testing
 
 from schedlog.engine.log import files
 from schedlog.engine.runtime.progress import Reporter
@@ -16,7 +17,15 @@ class _Warnings(Reporter, list):
     warn = list.append
 
 
+def share_parser(patch):
+    """Typer would build the parsers of all commands for each call."""
+    build = cache(typer.main.get_command)
+    patch.setattr(typer.main, "get_command", build)
+    patch.setattr(typer.testing, "_get_command", build)
+
+
 def share_recordings(patch):
+    """Any other file, any redactor with rules of its own, and every command in its own process reads in full."""
     prepare, known = files.prepare, {}
 
     def prepare_once(events, name, redactor, reporter, stored=True):
@@ -33,3 +42,5 @@ def share_recordings(patch):
 
     for module in (files, preparing):
         patch.setattr(module, "prepare", prepare_once)
+    # A child that reads a large file costs more CPU than it takes over. The tests of it set this themselves.
+    patch.setattr(preparing, "PROCESS_FROM_BYTES", 2**40)
