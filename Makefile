@@ -5,7 +5,7 @@ WORKERS ?= 3
 # The tests start thousands of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test faults bench lint lock kinds pins samples nats-server chromium faketime
+.PHONY: help install demo test test-tools faults bench lint lock kinds pins samples nats-server chromium faketime
 
 help:
 	@echo "make demo     import the bundled recordings and show past moments, then offer the page"
@@ -29,8 +29,10 @@ demo: install
 	    case "$$answer" in [yY]*) exec $(BIN)/schedlog serve ;; esac; \
 	fi
 
-test: .venv/.dev .tools/nats/.installed .tools/kube/.installed .tools/oauth2-proxy/.installed .tools/promtool/.installed \
-      nats-server chromium faketime
+test-tools: .venv/.dev .tools/nats/.installed .tools/kube/.installed .tools/oauth2-proxy/.installed \
+      .tools/promtool/.installed nats-server chromium faketime
+
+test: test-tools
 	@echo "==> Running the tests"
 	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
 
