@@ -32,6 +32,7 @@ _VOCABULARY = frozenset(
         "false",
     }
     | {"waiting", "pending", "ready", "running", "ended", "failed"}
+    | {name for each in SCHEDULERS for name in each.config_maps}
 )
 _IS_AMOUNT = re.compile(r"[0-9.]+[a-z]?").fullmatch
 _LONGEST_NAME = 253

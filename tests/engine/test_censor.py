@@ -40,6 +40,7 @@ EVENTS = [
         ClusterQueueBuilder("research"),
         *(JobBuilder(name, "vision") for name in THEIRS),
         JobBuilder("tool", "batch"),
+        JobBuilder("volcano-scheduler-configmap", "batch"),
         JobBuilder("train", "ml"),
         JobBuilder("big-run-2", "ml"),
         PodBuilder("p", "vision").scheduler_name("yunikorn").app_id("etl"),
@@ -79,6 +80,7 @@ def test_sentences(tenant):
     assert {text: tenant.sentence(text) for text in hidden} == hidden
     for text in (
         "Started container main; it is running (never-fits), as pod train-0 and pod big-run-2-x are",
+        "ConfigMap volcano-scheduler-configmap was not watched",
         "0/3 nodes: Insufficient nvidia.com/gpu in queue vision; preemptor path: /vision/research",
         f"Request '{UID}' of a batch/Job does not fit: pull ghcr.io/batch/tool:1 for job/ml/train",
     ):
