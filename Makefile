@@ -1,11 +1,12 @@
 # Each target first installs what it lacks, into .venv and .tools; nats-server, Chromium and libfaketime go on the system.
 BIN := .venv/bin
+NPX := PATH="$$PATH:$(CURDIR)/.tools/node/bin" npx --no --
 WORKERS ?= 3
 
 # The tests start thousands of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: help install demo test test-tools faults bench lint lock kinds pins samples nats-server chromium faketime
+.PHONY: help install demo test test-tools faults bench lint lint-page lock kinds pins samples nats-server chromium faketime
 
 help:
 	@echo "make demo     import the bundled recordings and show past moments, then offer the page"
@@ -44,12 +45,18 @@ bench: .venv/.dev .tools/nats/.installed nats-server
 	@echo "==> Running the benchmark"
 	PYTHONPATH=tests $(BIN)/python -m bench $(ARGS)
 
-lint: .venv/.dev
+lint: .venv/.dev lint-page
 	@echo "==> Checking style, types and layers"
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	PYTHONPATH=tests/namespace $(BIN)/lint-imports
+
+lint-page: node_modules/.installed
+	@echo "==> Checking the page's scripts"
+	$(NPX) tsc
+	$(NPX) eslint engine/web
+	$(NPX) prettier --log-level warn --check 'engine/web/**/*.js'
 
 lock: .venv/.dev
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-annotate --custom-compile-command 'make lock' \
@@ -79,6 +86,10 @@ faketime: | nats-server
 
 .venv/.dev: .venv/.schedlog
 	@scripts/install dev
+	@touch $@
+
+node_modules/.installed: package-lock.json
+	@scripts/install node-modules
 	@touch $@
 
 .tools/nats/.installed: .venv/.schedlog

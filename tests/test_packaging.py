@@ -89,7 +89,7 @@ def test_a_wheel_holds_one_clean_package_and_runs_the_demo(source, tmp_path):
     assert {tuple(name.split("/")[:2]) for name in names} == {("schedlog", layer) for layer in LAYERS}
     assert [name for name in names if "__pycache__" in name or "/." in name] == []
     assert {f"schedlog/{layer}/py.typed" for layer in LAYERS} <= set(names)
-    page = {f"schedlog/engine/web/{path.name}" for path in (source / "engine/web").iterdir()}
+    page = {f"schedlog/{path.relative_to(source)}" for path in (source / "engine/web").rglob("*.*")}
     assert "schedlog/engine/web/index.html" in page <= set(names)
     assert_demo_runs(installed(wheel, source))
 

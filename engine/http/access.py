@@ -31,7 +31,7 @@ SECURITY_HEADERS = [
 ]
 _HOST = re.compile(r"(?:\[([^]]+)\]|([^:]+))(?::[0-9]*)?").fullmatch
 # The page's files hold nothing of a cluster, and a browser needs them before it can ask for the token.
-_PAGE_FILE = re.compile(r"/|/static/\w[\w.-]*").fullmatch
+_PAGE_FILE = re.compile(r"/|/static/(\w+/)?\w[\w.-]*").fullmatch
 
 
 @dataclass

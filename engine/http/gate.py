@@ -44,6 +44,7 @@ OPENINGS = {
     "list_view": Opening(("items",)),
     "get_item": Opening(("items",)),
     "follow_changes": Opening(),
+    "follow_head": Opening(),
     "get_history": Opening(),
     "get_why": Opening(),
     "get_diff": Opening(("added", "removed", "changed", "transient")),

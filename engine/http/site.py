@@ -1,11 +1,13 @@
 """What routes share: the clusters, with their live folds and feeds, and the workers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 from ...events.errors import NotFound, suggest
 from ...projections.fold import Fold
+from ..errors import Unreachable
 from ..feed.lane import FeedLane
 from ..feed.reading import ChangeFeed, listing_cursor
 from ..jetstream.target import Target
@@ -71,6 +73,16 @@ class Site:
         self.workers = WorkerPool(target)
         self.subscribers = 0
         self._clusters: dict[str, ServedCluster] = {}
+
+    @contextmanager
+    def subscriber(self, most: int) -> Iterator[None]:
+        if self.subscribers >= most:
+            raise Unreachable("the server has too many subscribers: try again later")
+        self.subscribers += 1
+        try:
+            yield
+        finally:
+            self.subscribers -= 1
 
     async def cluster(self, name: str) -> ServedCluster:
         """Raises NotFound. A log that was deleted and made anew shares nothing with the old one."""

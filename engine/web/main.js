@@ -1,15 +1,14 @@
-// Each part attaches itself to the page and to the state when it is imported.
+// Each part attaches itself to the page and to its address when it is imported.
 
-import "./theme.js";
-import "./controls.js";
-import "./pointer.js";
-import "./keys.js";
-import "./divider.js";
-import "./moment.js";
-import "./findings.js";
-import "./detail.js";
-import "./record.js";
-import "./live.js";
-import { start } from "./loading.js";
+import "./core/theme.js";
+import "./core/frame.js";
+import "./core/live.js";
+import "./jobs/search.js";
+import "./jobs/list.js";
+import "./job/page.js";
+import "./job/record.js";
+import "./timeline/screen.js";
+import "./reports/screen.js";
+import { keepLooking } from "./core/log.js";
 
-start();
+keepLooking();

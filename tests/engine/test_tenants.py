@@ -45,6 +45,8 @@ def asker(url):
     async def ask(path, token=None, **headers):
         headers |= {"Authorization": f"Bearer {token}"} if token else {}
         async with aiohttp.request("GET", url + path, headers=headers) as response:
+            if path.endswith("/head?"):  # It never ends.
+                return response.status, (await response.content.readline()).decode()
             return response.status, await response.text(errors="replace")
 
     return ask

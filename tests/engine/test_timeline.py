@@ -314,8 +314,9 @@ async def test_the_routes_need_the_token_and_the_page_s_files_do_not():
                 answer = await ask(f"{api}/{path}", token)
                 assert answer[0] == status and json.loads(answer[2])["error"]
             types = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-            for file in (ROOT / "engine/web").iterdir():
-                _, headers, body = await ask("/" if file.name == "index.html" else f"/static/{file.name}")
+            for file in (web := ROOT / "engine/web").rglob("*.*"):
+                name = file.relative_to(web)
+                _, headers, body = await ask("/" if file.name == "index.html" else f"/static/{name}")
                 assert (headers["Content-Type"].split(";")[0], body) == (
                     types[file.suffix[1:]],
                     file.read_bytes(),

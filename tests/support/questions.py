@@ -129,6 +129,7 @@ class Asker:
             "/api/v1/fleet/sql": [{"?": f"{own}&query={quote(QUERY)}"}],
             "/moment": [{"?": f"view={view}"} for view in BUILTIN],
             "/records/{seq}": [{"seq": seq} for seq in self._one_of_each_type()],
+            "/head": [{}],
             "/changes": [{"?": "after=0"}],
         }
 
@@ -138,11 +139,11 @@ class Asker:
     def _route(self, path, values):
         url = self.server + path.format(cluster=self.cluster, **values) + "?" + values.get("?", "")
         with _open(url, timeout=120) as response:
-            if path.endswith("/changes"):
+            if is_stream := "event-stream" in response.headers["Content-Type"]:
                 body = next(line for line in response if line.startswith(b"data: "))[6:]
             else:
                 body = response.read()
-            is_json = "json" in response.headers["Content-Type"] or path.endswith("/changes")
+            is_json = "json" in response.headers["Content-Type"] or is_stream
         name = path.removeprefix("/api/v1/clusters/{cluster}/").partition("/")[0] or path
         self.answers["route", name, tuple(values.values())] = (
             json.loads(body) if is_json else body.decode(errors="replace")

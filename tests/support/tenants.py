@@ -128,6 +128,7 @@ class Walk:
             "/records": each("", f"since={middle}", f"key={theirs[0]}", f"key={mine[0][:-1]}", "kind=Nodez"),
             "/records/{seq}": [{"seq": seq} for seq in sorted(cited)[: 6 * self.most]],
             "/moment": each(*(f"view={view}&at={middle}" for view in views)),
+            "/head": [{}],
             "/changes": each("follow=false", "view=all-jobs&follow=false"),
             "/api/v1/fleet/jobs": each(f"{fleet}&since=0"),
             "/api/v1/fleet/usage": each(f"{fleet}&by=job"),

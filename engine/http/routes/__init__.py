@@ -8,7 +8,7 @@ from litestar import Router
 from litestar.di import Provide
 
 from ....events.errors import SchedlogError
-from . import audits, bulk, changes, page, reports, service, static, views
+from . import audits, bulk, changes, head, page, reports, service, static, views
 from .common import open_cluster, own_namespaces, the_site, the_viewer
 from .relaying import error_with_kind
 
@@ -17,6 +17,7 @@ _CLUSTER = Router(
     route_handlers=[
         *views.ROUTES,
         *changes.ROUTES,
+        *head.ROUTES,
         *audits.ROUTES,
         *reports.ROUTES,
         *page.ROUTES,

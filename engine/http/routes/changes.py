@@ -12,7 +12,7 @@ from litestar.openapi import ResponseSpec
 from litestar.params import HeaderParameter, QueryParameter
 from litestar.types import ASGIApp, Receive, Scope, Send
 
-from ...errors import ListAgain, Unreachable
+from ...errors import ListAgain
 from ...feed.cursor import OLDEST
 from ...feed.entries import FeedChange
 from ...feed.lane import FeedLane
@@ -28,7 +28,7 @@ from .relaying import Collector, kind_of
 KEEP_ALIVE_SECONDS = 10.0
 MOST_SUBSCRIBERS = 1000
 MOST_FILE_SUBSCRIBERS = 100  # Each of these may replay the file.
-_HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
+HEADERS = [(b"content-type", b"text/event-stream; charset=utf-8"), (b"x-accel-buffering", b"no")]
 _EVENTS = ResponseSpec(
     FeedChange, media_type="text/event-stream", description="An event per change.", generate_examples=False
 )
@@ -60,19 +60,14 @@ async def follow_changes(
         return fanout.follow(start) if fanout else _derived(opened, lane, start)
 
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
-        if site.subscribers >= (MOST_SUBSCRIBERS if fanout else MOST_FILE_SUBSCRIBERS):
-            raise Unreachable("the server has too many subscribers: try again later")
-        site.subscribers += 1
-        try:
+        with site.subscriber(MOST_SUBSCRIBERS if fanout else MOST_FILE_SUBSCRIBERS):
             async with aclosing(changes_from_start()) as source:
                 first = await anext(
                     source
                 )  # A cursor that is refused raises here, before the status is sent.
-                await send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+                await send({"type": "http.response.start", "status": 200, "headers": HEADERS})
                 stream = _Stream(send, view or None, start, told=known)
                 await stream.run(first, source, late.warnings)
-        finally:
-            site.subscribers -= 1
 
     return respond
 

@@ -14,8 +14,8 @@ _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascrip
 
 def _file(name: str) -> Response[bytes]:
     """The name is compared with the folder's listing, and never becomes part of a path."""
-    for path in _WEB.iterdir():
-        if path.name == name and path.suffix in _MEDIA_TYPES:
+    for path in _WEB.rglob("*"):
+        if path.relative_to(_WEB).as_posix() == name and path.suffix in _MEDIA_TYPES:
             return Response(path.read_bytes(), media_type=_MEDIA_TYPES[path.suffix])
     raise NotFound(f"the page has no file named {name[:80]}")
 
@@ -25,9 +25,9 @@ async def get_page() -> Response[bytes]:
     return _file("index.html")
 
 
-@get("/static/{name:str}", include_in_schema=False)
+@get("/static/{name:path}", include_in_schema=False)
 async def get_static(name: FromPath[str]) -> Response[bytes]:
-    return _file(name)
+    return _file(name.removeprefix("/"))
 
 
 ROUTES = [get_page, get_static]
