@@ -32,6 +32,19 @@ async def jobs_(
     state: Annotated[list[str] | None, _any_of("Only waiting, running or ended ones.")] = None,
     blocker: Annotated[list[str] | None, _any_of("Only those that wait for these.")] = None,
     outcome: Annotated[list[str] | None, _any_of("Only those whose last ending was one of these.")] = None,
+    waited_for: Annotated[
+        list[str] | None, _any_of("Only those that had one of these blockers in the window, or any wait.")
+    ] = None,
+    ended_by: Annotated[
+        list[str] | None, _any_of("Only those that had one of these endings in the window.")
+    ] = None,
+    lost_to: Annotated[
+        list[str] | None, _any_of("Only those whose work in the window was thrown away by these.")
+    ] = None,
+    model: Annotated[
+        list[str] | None, _any_of("Only those that held GPUs of these models in the window, or of any.")
+    ] = None,
+    size: Annotated[list[str] | None, _any_of("Only those that ask for 0, 1, 2-8, 9-64 or 65+ GPUs.")] = None,
     since: Since = None,
     until: Until = None,
     sort: Annotated[
@@ -51,6 +64,11 @@ async def jobs_(
         state=state or None,
         blocker=blocker or None,
         outcome=outcome or None,
+        waited_for=waited_for or None,
+        ended_by=ended_by or None,
+        lost_to=lost_to or None,
+        model=model or None,
+        size=size or None,
         since=since,
         until=until,
         sort=sort,

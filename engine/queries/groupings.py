@@ -11,7 +11,7 @@ from ..tables.database import literal
 from .filters import split_names
 from .windows import Report
 
-NONE, TOTAL = "(none)", "(total)"
+NONE, TOTAL, ANY = "(none)", "(total)", "any"
 PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 MARKS = ("label:KEY", "annotation:KEY")
 _SHARED = ("queue", "model", "node", "cluster")

@@ -17,13 +17,27 @@ from ..runtime.progress import QUIET, Reporter
 from ..tables.database import literal
 from ..tables.reading import source_of
 from .filters import NAMESPACE, Limits, Names, split_names, visible_rows
+from .groupings import ANY
+from .job_spans import SPAN_FILTERS, Given, among, span_conditions
 from .labels import label_conditions
 from .spreadsheet import to_csv
+from .usage_sums import LARGEST, SIZE, SIZES
 from .windows import Fleet, Report, Window, open_report
 
 SORTS = {"wait": "wait_seconds", "age": "{closes} - created", "gpus": "gpus", "gpu-seconds": "gpu_seconds"}
 _STATES = (WAITING, RUNNING, ENDED)
-_CHOICES = {"state": _STATES, "blocker": BLOCKERS, "outcome": OUTCOMES}
+_CHOICES = {
+    "state": _STATES,
+    "blocker": BLOCKERS,
+    "outcome": OUTCOMES,
+    "waited_for": (*BLOCKERS, ANY),
+    "ended_by": OUTCOMES,
+    "lost_to": OUTCOMES,
+    "size": (*SIZES, LARGEST),
+}
+_NOUNS = {"waited_for": "blocker", "ended_by": "outcome", "lost_to": "outcome"}
+# The fields of JobQuery that are lists of names.
+FILTERS = ("namespace", "queue", "model", *_CHOICES)
 
 
 class JobItem(Struct):
@@ -78,6 +92,11 @@ class JobQuery:
     state: Names = None
     blocker: Names = None
     outcome: Names = None
+    waited_for: Names = None
+    ended_by: Names = None
+    lost_to: Names = None
+    model: Names = None
+    size: Names = None
     since: When = None
     until: When = None
     sort: str | None = None
@@ -85,19 +104,25 @@ class JobQuery:
 
 
 async def jobs(log: Fleet, query: JobQuery, reporter: Reporter = QUIET, limits: Limits | None = None) -> Jobs:
-    conditions = [*_conditions(query), visible_rows(limits or {}, NAMESPACE)]
+    given = _given(query)
+    spans = {row for name in given for row in SPAN_FILTERS.get(name, ())}
+    conditions = [*_conditions(given, query.selector), visible_rows(limits or {}, NAMESPACE)]
     if query.sort is not None and query.sort not in SORTS:
         raise BadInput(f"jobs cannot be sorted by {query.sort[:60]!r}: use {', '.join(SORTS)}")
     if query.limit is not None and query.limit < 1:
         raise BadInput("the limit is a number of jobs, at least 1")
     windowed = query.since is not None
-    async with open_report(log, [JobRow], query.since, query.until, reporter, history=windowed) as report:
+    history = windowed or bool(spans)
+    async with open_report(log, [JobRow, *spans], query.since, query.until, reporter, history) as report:
         for window in report.windows:
             if window.clipped and (cut := await window.source.log.cut()):
                 raise NotKept(f"the state at {window.end.time}", cut.seq, cut.time)
         after = report.by_cluster(lambda each: each.start.seq)
         since = report.by_cluster(lambda each: f"TIMESTAMP {literal(each.start.time or EPOCH)}")
         lived = f"coalesce(gone > {after}, true) AND (coalesce(ended, {report.closes}) >= {since} OR holds)"
+        if spans:  # They show that it lived, and pods can hold GPUs for a while after their job has ended.
+            lived = "true"
+            conditions += span_conditions(given, report)
         chosen = (
             f"WHERE whole IS NULL AND {' AND '.join([lived if windowed else 'gone IS NULL', *conditions])}"
         )
@@ -162,20 +187,31 @@ def _item(row: JobRow, window: Window) -> JobItem:
     )
 
 
-def _conditions(query: JobQuery) -> list[str]:
-    conditions = label_conditions(
-        [query.selector] if isinstance(query.selector, str) else query.selector or ()
-    )
-    for field in ("namespace", "queue", *_CHOICES):
+def _given(query: JobQuery) -> Given:
+    found = {}
+    for field in FILTERS:
         if (given := getattr(query, field)) is None:
             continue
-        names = [name.lower() if field in _CHOICES else name for name in split_names(given)]
+        names = found[field] = [name.lower() if field in _CHOICES else name for name in split_names(given)]
         for name in sorted(set(names).difference(choices := _CHOICES.get(field, names))):
             advice = suggest(name, choices) or f" Use {', '.join(choices)}."
-            raise BadInput(f"a job has no {field} {name[:60]!r}.{advice}")
-        value = NAMESPACE if field == "namespace" else field
-        conditions.append(f"{value} IN ({', '.join(map(literal, names)) or 'NULL'})")
-    return conditions
+            raise BadInput(f"a job has no {_NOUNS.get(field, field)} {name[:60]!r}.{advice}")
+    return found
+
+
+def _conditions(given: Given, selector: Names) -> list[str]:
+    """Where a filter picks the jobs behind a figure of `usage`, queues and labels are as they are there."""
+    values = {"namespace": NAMESPACE, "state": "state", "blocker": "blocker", "outcome": "outcome"}
+    is_as_in_usage = not {"waited_for", "lost_to", "model"}.isdisjoint(given)
+    if not is_as_in_usage:
+        values["queue"] = "queue"
+    if list(given.get("waited_for", ())) != [ANY]:
+        values["size"] = SIZE
+    labels = "map_concat(namespace_labels, labels)" if is_as_in_usage else "labels"
+    return [
+        *label_conditions([selector] if isinstance(selector, str) else selector or (), labels),
+        *(among(value, given[field]) for field, value in values.items() if field in given),
+    ]
 
 
 def jobs_csv(result: Jobs) -> str:

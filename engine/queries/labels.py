@@ -13,12 +13,12 @@ _TERM = re.compile(
 ).fullmatch
 
 
-def label_conditions(selectors: Iterable[str]) -> list[str]:
-    """SQL for each term, on the column `labels`."""
+def label_conditions(selectors: Iterable[str], labels: str = "labels") -> list[str]:
+    """SQL for each term, on the map `labels`."""
     conditions = []
     for key, values, negated in label_terms(selectors):
         test = "IS NOT NULL" if values is None else f"IN ({', '.join(map(literal, sorted(values)))})"
-        conditions.append(f"{'NOT ' * negated}coalesce(labels[{literal(key)}] {test}, false)")
+        conditions.append(f"{'NOT ' * negated}coalesce({labels}[{literal(key)}] {test}, false)")
     return conditions
 
 

@@ -15,6 +15,9 @@ GPUS = ""
 # A job's size, by the most GPUs that it can have.
 SIZES = {"0": 0, "1": 1, "2-8": 8, "9-64": 64}
 LARGEST = "65+"
+SIZE = "CASE {} ELSE '{}' END".format(
+    " ".join(f"WHEN gpus <= {1000 * most} THEN '{name}'" for name, most in SIZES.items()), LARGEST
+)
 _PLACES = ("node", "model")
 _RESOURCES = """unnest(map_entries(
     map_concat(from_json(request, '"MAP(VARCHAR, VARCHAR)"'), MAP {'': gpus::VARCHAR})))"""
@@ -42,6 +45,15 @@ class Sums(Struct):
     waits: dict[str | None, Waiting] = field(default_factory=dict)  # By size, and of all under None.
     kills: Counter[str] = field(default_factory=Counter)
     killed: int = 0
+
+
+def queued_within(report: Report) -> str:
+    """As SQL, whether a row of `queued` counts in the window."""
+    after = report.by_cluster(lambda window: window.start.seq)
+    inside = report.by_cluster(
+        lambda window: bool(window.last and window.opens and window.opens <= window.last)
+    )
+    return f"{inside} AND began <= {report.closes} AND (ended IS NULL OR seq > {after} AND ended >= {report.opens})"
 
 
 class Summer:
@@ -117,14 +129,8 @@ class Summer:
     async def _queued(self) -> None:
         """A wait counts whole, in the period in which it ends."""
         report, grouping = self._report, self._grouping
-        opens, closes, groups = report.opens, report.closes, grouping.columns
-        after = report.by_cluster(lambda window: window.start.seq)
-        inside = report.by_cluster(
-            lambda window: bool(window.last and window.opens and window.opens <= window.last)
-        )
-        within = f"{inside} AND began <= {closes} AND (ended IS NULL OR seq > {after} AND ended >= {opens})"
-        sizes = " ".join(f"WHEN gpus <= {1000 * most} THEN '{name}'" for name, most in SIZES.items())
-        more = f"""CASE {sizes} ELSE '{LARGEST}' END AS size, coalesce(ended > {closes}, true) AS is_open,
+        closes, groups, within = report.closes, grouping.columns, queued_within(report)
+        more = f"""{SIZE} AS size, coalesce(ended > {closes}, true) AS is_open,
             {"true" if self.needs_owners else "starts_with(unit, '/')"} AS is_own,
             greatest(epoch_us(least(ended, {closes})) - epoch_us(began), 0) AS length"""
         waits = grouping.at(self._of("queued", within), f"least(ended, {closes})", more, _PLACES)

@@ -23,7 +23,7 @@ from ..queries.check import Report
 from ..queries.diff import Diff
 from ..queries.filters import Filter, Matcher, Names, split_names
 from ..queries.history import History
-from ..queries.jobs import JobQuery, Jobs
+from ..queries.jobs import FILTERS, JobQuery, Jobs
 from ..queries.prices import GivenPrices, read_prices
 from ..queries.sql import Rows
 from ..queries.status import Status
@@ -107,10 +107,7 @@ class ServerQuestions(Questions):
         )
 
     async def jobs(self, clusters: Clusters, query: JobQuery) -> Jobs:
-        filters = {
-            name: _names(getattr(query, name))
-            for name in ("namespace", "queue", "state", "blocker", "outcome")
-        }
+        filters = {name: _names(getattr(query, name)) for name in FILTERS}
         selector = query.selector if isinstance(query.selector, str) else list(query.selector or ())
         others = {"selector": selector, "sort": query.sort, "limit": query.limit}
         return await self._report(

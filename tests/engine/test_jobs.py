@@ -79,6 +79,14 @@ def test_a_job_is_its_pods_top_owner(log):
         ({"selector": "team=ops"}, ["Deployment nlp/train"]),
         ({"selector": "team,team notin (ops, x)"}, ["PyTorchJob nlp/train"]),
         ({"selector": "!team"}, ["Pod vision/idle"]),
+        ({"size": "1,65+"}, ["Deployment nlp/train"]),
+        ({"waited_for": "any", "since": minute(11)}, ["Pod vision/idle"]),
+        ({"waited_for": "quota", "since": 0}, []),
+        ({"ended_by": "succeeded", "since": minute(5)}, ["Pod vision/=short"]),
+        ({"ended_by": "succeeded", "since": minute(12)}, []),
+        ({"model": "any", "since": 0, "until": minute(10), "namespace": "nlp"}, ["Deployment nlp/train"]),
+        ({"model": "(none)", "queue": "(none)", "since": 0, "namespace": "vision"}, ["Pod vision/=short"]),
+        ({"model": "H100,no-gpu"}, []),
         ({"sort": "gpus", "limit": 2}, ["PyTorchJob nlp/train", "Pod vision/idle"]),
         ({"sort": "gpu-seconds", "limit": 2}, ["PyTorchJob nlp/train", "Deployment nlp/train"]),
     ],
@@ -112,3 +120,33 @@ def test_csv_has_the_fields_of_json(log):
     assert [(row["key"], float(row["gpu_seconds"])) for row in rows] == [
         (item["key"], item["gpu_seconds"]) for item in items
     ]
+
+
+async def test_the_filters_of_a_window_give_the_jobs_that_usage_counts():
+    async with connect(file=recording("volcano-d")) as client:
+        whole = await client.usage("job")
+        since = sorted(item.created for item in (await client.jobs(since=0)).items)[-10]
+        rows = (await client.usage("job,queue,model", since=since)).items
+        lost = next(name for row in rows for name in row.lost_gpu_seconds)
+        blocker = max(whole.total.waits_by_blocker, key=whole.total.waits_by_blocker.get)
+        held = next(row.by for row in rows if row.gpu_seconds)
+        for options, counts in (
+            ({"model": "any", "lost_to": lost}, lambda row: lost in row.lost_gpu_seconds),
+            ({"waited_for": "any", "size": "2-8"}, lambda row: "2-8" in row.waits_by_size),
+            ({"waited_for": blocker}, lambda row: blocker in row.waits_by_blocker),
+            (
+                {"model": held["model"], "queue": held["queue"]},
+                lambda row: row.gpu_seconds and row.by | {"job": ""} == held | {"job": ""},
+            ),
+        ):
+            found = {item.key for item in (await client.jobs(since=since, **options)).items}
+            assert found == {row.by["job"] for row in rows if counts(row)} != set(), options
+
+
+async def test_a_team_is_as_in_usage_where_a_filter_picks_its_jobs(tmp_path):
+    pod = PodBuilder("p", "nlp").request(GPU, 1)
+    team = Builder("v1", "Namespace", "nlp").label("team", "words")
+    events = [team.added(minute(0)), pod.added(minute(0)), running(pod, 1), pod.modified(minute(2))]
+    log = export_file(tmp_path / "log.jsonl", events)
+    assert await listed(log, selector="team=words") == []
+    assert await listed(log, selector="team=words", model="any") == ["Pod nlp/p"]
