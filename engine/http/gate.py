@@ -54,6 +54,7 @@ OPENINGS = {
     "get_capacity": Opening(view=GROUPS),
     "get_timeline": Opening(("lanes",)),
     "get_moment": Opening(),
+    "get_job": Opening(view=JOB),
     "get_pods": Opening(),
     "get_record": Opening(("record",)),
     "list_records": Opening(("items",)),

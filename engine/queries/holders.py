@@ -52,7 +52,8 @@ WITH meeting AS MATERIALIZED (
         epoch_us(least(w.ended, h.ended)) AS ended
     FROM folded.windows w JOIN folded.held h ON h.began < w.ended AND h.ended > w.began
 ), pieces AS MATERIALIZED (
-    SELECT search, coalesce(whole, job) AS whole, key, kind, uid, queue, amounts, weight, shown, units, began, m.ended
+    SELECT search, coalesce(whole, job) AS whole, key, kind, uid, first, queue, amounts, weight, shown, units,
+        began, m.ended
     FROM meeting m JOIN folded.accounts USING (scope, account) JOIN folded.weights USING (scale, amounts)
         JOIN jobs USING (job)
     WHERE (short OR named) AND job NOT IN ({own})
@@ -63,7 +64,7 @@ WITH meeting AS MATERIALIZED (
         ORDER BY sum(weight::HUGEINT * greatest(least(ended, {end}) - began, 1)) DESC, min(key), whole
     ) <= {most}
 )
-SELECT search, whole, holders, key, kind, uid, queue, shown, units, began, ended, amounts
+SELECT search, whole, holders, key, kind, uid, first, queue, shown, units, began, ended, amounts
 FROM pieces JOIN largest USING (search, whole) ORDER BY search, whole, began, shown, units
 """
 
@@ -103,11 +104,11 @@ async def find_holders(tables: Tables, searches: Sequence[Search], own: Collecti
     found = await tables.rows(_LARGEST.format(own=", ".join(map(str, own)), end=last, most=MOST_LISTED))
     for (number, _, count), group in groupby(found, key=lambda row: row[:3]):
         rows, search = list(group), searches[number]
-        key, kind, uid, queue, shown, units = rows[0][3:9]
-        name, (most, lasted) = JobName(key, kind, uid), summed((row[9:] for row in rows), last)
-        search.largest.append(
-            Held(name, shown, units_in(units, name), queue, amounts_of(most, told[number]), lasted)
-        )
+        key, kind, uid, first, queue, shown, units = rows[0][3:10]
+        name, pieces = JobName(key, kind, uid), [row[10:] for row in rows]
+        most, lasted = summed(pieces, last)
+        amounts = amounts_of(most, told[number])
+        search.largest.append(Held(name, shown, units_in(units, name), queue, amounts, lasted, first, pieces))
         search.count = count
     for search in searches:
         search.largest.sort(

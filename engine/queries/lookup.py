@@ -2,15 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from ...events import kinds
-from ...events.errors import NotFound, suggest
+from ...events.errors import BadInput, NotFound, suggest
 from ...projections.audit.lookup import Found, Wanted, choose, found_of, is_named
 from ...projections.ledger.ledger import Ledger
 from ...projections.tables.jobs import JobRow
 from ...projections.tables.names import NameRow
+from ..log.base import Log
+from ..log.moments import parse_when
 from ..tables.database import literal
 from ..tables.reading import Tables
 from .filters import NAMESPACE, visible_rows
@@ -61,6 +64,23 @@ async def search(tables: Tables, wanted: Wanted) -> tuple[Found | None, list[Fou
         wanted, [(jobs[number], matches[number]) for number in order], Ledger.of(tables.fold)
     )
     return replace(lives[best.job], others=others), list(lives.values())
+
+
+async def life_at(log: Log, name: str, lives: list[Found], when: int | str | datetime) -> Found | None:
+    """The one of a name's `lives` that it stood for at a record or a time. None if it had had none yet.
+
+    A life's first record always chooses it, even one that is no longer kept.
+    """
+    wanted, point = Wanted.named(name), parse_when(when)
+    seq = point if isinstance(point, int) else await log.seq_at(point)
+    if seq > (last := await log.last_seq()):
+        raise BadInput(f"there is no record {seq}: the log of {log.cluster} ends at {last}")
+    begun = [each for each in lives if each.seq <= seq]
+    if there := [each for each in begun if each.gone is None or each.gone >= seq]:
+        return max(there, key=lambda each: (each.seq == point, wanted.is_own(each.name), each.seq))
+    # An object is made a little ahead of its first record, or long ahead if a listing shows it.
+    made = (each for each in lives if each.seq > seq and isinstance(point, str) and each.created <= point)
+    return next(made, None) or max(begun, key=lambda each: each.gone or 0, default=None)
 
 
 async def whole_jobs(tables: Tables, lives: list[Found]) -> dict[int, int]:

@@ -14,6 +14,7 @@ from ...projections.audit.why.causes import add_causes, search_of
 from ...projections.audit.why.explanation import Explanation, explain
 from ...projections.audit.why.job_subject import JobSubject
 from ...projections.audit.why.prose import summary
+from ...projections.audit.why.story import Story
 from ...projections.audit.why.subject import UnitSubject
 from ...projections.blockers.verdict import BACKOFF, INCOMPLETE, SCHEDULING, STARTUP, SUSPENDED
 from ...projections.builtin import BUILTIN, WAITING_VIEWS
@@ -73,28 +74,43 @@ async def why(
         view = JOB
         Wanted.named(name)  # What is no name is refused before anything is read.
     moment = await resolve(log, until)
-    end = await _end(log, moment, until is None)
+    end = await end_of(log, moment, until is None)
     async with empty_tables([*LOOKUP, *ROWS]) as tables:
         await tables.add(log, Moment(moment.seq, end), reporter=reporter, later=ROWS)
         if view == JOB:
             found, _ = await find_lives(tables, name, moment.seq, namespaces)
-            key, auditor = found.name.key, await _follow_job(log, found, moment.seq, reporter)
+            key, auditor = found.name.key, await follow_job(log, found, moment.seq, reporter)
         else:
             key, auditor = name, await _follow_unit(tables, view, name, moment.seq, reporter)
-        after = max(min(auditor.first_seq, moment.seq) - _EARLY_RECORDS, 0)
-        await tables.reach_back(ROWS, after, reporter)
-        auditor.gatherer.count(await read_reasons(tables, auditor.gatherer.objects, after))
-        settled, preemptions = auditor.settle(tables.fold, await _record(log, moment.seq), end)
-        story, own = await read_story(tables, auditor.life)
-        spans = [*story.earlier, *story.spans]
-        searches = [search_of(wait, spans) for wait, _ in settled]
-        await find_holders(tables, [*searches, *(span.search for span in story.spans)], own, end)
+        return (await tell(tables, view, key, auditor, moment, end, reporter, namespaces))[0]
+
+
+async def tell(
+    tables: Tables,
+    view: str,
+    key: str,
+    auditor: WhyAuditor,
+    moment: Moment,
+    end: str,
+    reporter: Reporter,
+    namespaces: Collection[str] | None,
+) -> tuple[Why, Story]:
+    """The answer about what the auditor has followed, and the story behind it. `ROWS` have yet to reach back."""
+    log = tables.sources[0].log
+    after = max(min(auditor.first_seq, moment.seq) - _EARLY_RECORDS, 0)
+    await tables.reach_back(ROWS, after, reporter)
+    auditor.gatherer.count(await read_reasons(tables, auditor.gatherer.objects, after))
+    settled, preemptions = auditor.settle(tables.fold, await _record(log, moment.seq), end)
+    story, own = await read_story(tables, auditor.life)
+    spans = [*story.earlier, *story.spans]
+    searches = [search_of(wait, spans) for wait, _ in settled]
+    await find_holders(tables, [*searches, *(span.search for span in story.spans)], own, end)
     for (wait, waited), holding in zip(settled, searches, strict=True):
         add_causes(waited, wait, end, spans, holding, auditor.subject)
     waits = [waited for _, waited in settled]
     told = explain(auditor.life, story, tables.fold.writer(WaitWriter), auditor.reasons, waits, end)
     notes = [*await _notes(log, view, key, auditor, told, waits, moment), *tables.sources[0].notes]
-    return Why(
+    answer = Why(
         cluster=log.cluster,
         view=view,
         key=key,
@@ -106,6 +122,7 @@ async def why(
         until=end,
         **structs.asdict(told),
     )
+    return answer, story
 
 
 async def _record(log: Log, seq: int) -> AnyRecord | None:
@@ -113,7 +130,7 @@ async def _record(log: Log, seq: int) -> AnyRecord | None:
     return await log.record_before(seq, seq - 1) if seq > (await log.cut()).seq else None
 
 
-async def _end(log: Log, moment: Moment, present: bool) -> str:
+async def end_of(log: Log, moment: Moment, present: bool) -> str:
     """Nothing is known to have lasted beyond the last record, unless a bridge would have told of its end."""
     last, coverage = (await log.tip()).time, await log.present_coverage()
     if present and log.live and coverage.bridged and not coverage.stale(last, time := now()):
@@ -153,10 +170,10 @@ async def _follow_unit(tables: Tables, view: str, key: str, end: int, reporter: 
         raise NotFound(f"{view} has had no {key} up to record {end}.{suggest(key, subject.names)}")
     if whole := subject.stands_for:
         auditor = await follow(subject := UnitSubject(view, key, whole), [key, key_of(whole[0])])
-    return await _follow_job(log, found, end, reporter) if found and not subject.tracked else auditor
+    return await follow_job(log, found, end, reporter) if found and not subject.tracked else auditor
 
 
-async def _follow_job(log: Log, found: Found, end: int, reporter: Reporter) -> WhyAuditor:
+async def follow_job(log: Log, found: Found, end: int, reporter: Reporter) -> WhyAuditor:
     spans = await spans_of(log, found.keys, found.gone or end, found.seq - 1, events=False)
     await follow_spans(log, auditor := WhyAuditor(JobSubject(found), found), spans, end, reporter)
     return auditor

@@ -149,7 +149,11 @@ def choose(
 
     best = max(lives, key=rank)[0]
     others = sorted((job for job, _ in lives if job is not best), key=lambda job: job.created)
-    return best, [OtherLife(_name(job), job.created, job.ended, job.state, is_living(job)) for job in others]
+    return best, [other_life(job, is_living(job)) for job in others]
+
+
+def other_life(job: JobRow, living: bool) -> OtherLife:
+    return OtherLife(_name(job), job.created, job.ended, job.state, living)
 
 
 def _name(job: JobRow) -> JobName:

@@ -16,8 +16,9 @@ from schedlog.engine.jetstream.target import Target
 from schedlog.engine.log.moments import resolve
 from schedlog.engine.log.opening import open_log
 from schedlog.engine.queries import timeline as charting
+from schedlog.engine.queries.pods import pods
 from schedlog.engine.queries.record_diff import record_diff
-from schedlog.engine.queries.summary import pods, summarize
+from schedlog.engine.queries.summary import summarize
 from schedlog.engine.queries.timeline_window import millis
 from schedlog.engine.queries.usage import usage
 from schedlog.engine.replay import checkpoints

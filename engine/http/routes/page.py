@@ -8,7 +8,6 @@ from litestar.params import FromPath, QueryParameter
 from ...log.moments import resolve
 from ...queries.record_diff import RecordDiff, record_diff
 from ...queries.sheets import Sheet, sheet
-from ...queries.summary import LanePods, pods
 from ...queries.timeline import Timeline, timeline
 from ..site import Site
 from .common import At, Opened, Own, TheSite, json_response, problems
@@ -16,7 +15,7 @@ from .common import At, Opened, Own, TheSite, json_response, problems
 _LINGER_SECONDS = 2
 
 
-async def _seek(site: Site, function: Any, *args: Any) -> Response[Any]:
+async def seek(site: Site, function: Any, *args: Any) -> Response[Any]:
     """A dragged cursor abandons most of its requests, and ending their workers would lose the warm states."""
     return json_response(await site.workers.run(function, *args, linger=_LINGER_SECONDS))
 
@@ -40,15 +39,7 @@ async def get_moment(
     view: Annotated[str | None, QueryParameter(description="The view whose items are wanted.")] = None,
 ) -> Response[Sheet]:
     """The size of every built-in view at a moment, and the first items of one, with their table."""
-    return await _seek(site, sheet, opened.target, view or None, at or None, own)
-
-
-@get("/pods/{view:str}/{key:path}", responses=problems())
-async def get_pods(
-    site: TheSite, opened: Opened, view: FromPath[str], key: FromPath[str], at: At = None
-) -> Response[LanePods]:
-    """The pods of a lane at a moment, by task."""
-    return await _seek(site, pods, opened.target, view, key.removeprefix("/"), at or None)
+    return await seek(site, sheet, opened.target, view or None, at or None, own)
 
 
 @get("/records/{seq:int}", responses=problems())
@@ -57,4 +48,4 @@ async def get_record(site: TheSite, opened: Opened, seq: FromPath[int]) -> Respo
     return json_response(await site.workers.run(record_diff, opened.target, seq))
 
 
-ROUTES = [get_timeline, get_moment, get_pods, get_record]
+ROUTES = [get_timeline, get_moment, get_record]

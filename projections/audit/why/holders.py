@@ -11,6 +11,8 @@ from ...ledger.facts import JobName, Unit
 from .answer import Amounts, held_amounts
 
 NEVER = "9999-12-31T00:00:00.000000Z"
+# From one microsecond to another, these amounts were held.
+Piece = tuple[int, int, str]
 
 
 class Window(Struct, frozen=True):
@@ -27,7 +29,7 @@ class Window(Struct, frozen=True):
 
 
 class Held(Struct):
-    """What one job held: the `most` at once, and for how long."""
+    """What one job held: the `most` at once, and for how long. `life` is the job's first record."""
 
     name: JobName
     seq: int
@@ -35,6 +37,8 @@ class Held(Struct):
     queue: str
     most: Amounts
     microseconds: int
+    life: int
+    pieces: list[Piece]
 
 
 class Search(Struct):
@@ -65,8 +69,8 @@ def amounts_of(held: Mapping[str, int], told: frozenset[str]) -> Amounts:
     )
 
 
-def summed(pieces: Iterable[tuple[int, int, str]], end: int) -> tuple[Mapping[str, int], int]:
-    """Of amounts that are each held from one microsecond to another: the most at once, and how long any was."""
+def summed(pieces: Iterable[Piece], end: int) -> tuple[Mapping[str, int], int]:
+    """The most that was held at once, and how long any was."""
     steps = sorted(
         step for began, ended, amounts in pieces for step in ((began, 1, amounts), (ended, -1, amounts))
     )
@@ -78,3 +82,15 @@ def summed(pieces: Iterable[tuple[int, int, str]], end: int) -> tuple[Mapping[st
             now[name] += sign * amount
             most[name] = max(most[name], now[name])
     return most, lasted
+
+
+def unbroken(pieces: Iterable[Piece], end: int) -> list[tuple[int, int, Mapping[str, int]]]:
+    """The times in which any was held, up to the `end`, each with the most at once."""
+    runs: list[list[Piece]] = []
+    reached = 0
+    for piece in sorted(pieces):
+        if not runs or piece[0] > reached:
+            runs.append([])
+        runs[-1].append(piece)
+        reached = max(reached, piece[1])
+    return [(run[0][0], min(max(each[1] for each in run), end), summed(run, end)[0]) for run in runs]

@@ -1,0 +1,133 @@
+"""One whole life of a job, as its page shows it."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ...events.errors import NotFound
+from ...events.times import EPOCH, microseconds_between
+from ...projections.audit.lookup import JOB, Wanted, other_life
+from ...projections.audit.why.answer import Amounts, weight
+from ...projections.audit.why.holders import amounts_of, unbroken
+from ...projections.audit.why.story import Story
+from ...projections.tables.jobs import JobRow
+from ..log.base import Log
+from ..log.moments import Moment, When, resolve
+from ..runtime.progress import QUIET, Reporter
+from ..tables.database import literal
+from ..tables.reading import Tables, empty_tables
+from .lookup import LOOKUP, find_lives, life_at, listed
+from .story import ROWS
+from .why import Why, end_of, follow_job, tell
+
+MOST_HOLDERS = 50
+MOST_HOLDS = 2000
+
+
+class Hold(Struct):
+    """A time in which a job held what this one lacked. `life` is its first record, and `resources` the most."""
+
+    key: str
+    life: int
+    since: int
+    until: int
+    resources: Amounts
+
+
+class Party(Struct):
+    """The job that `why` means where it cites this `key` with the record `seq` began with the record `life`."""
+
+    key: str
+    seq: int
+    life: int
+
+
+class Life(Struct):
+    key: str
+    kind: str
+    first: int
+    created: str
+    state: str
+    outcome: str | None
+
+
+class WholeLife(Struct):
+    """`lives` are all that have had the name, this one too. `holds` are those of the largest holders.
+
+    Each holder has all of its holds or none, unless `holds_end`, a time, says that the later ones are left out.
+    """
+
+    why: Why
+    lane: object
+    lives: list[Life]
+    holds: list[Hold]
+    holds_end: int | None
+    parties: list[Party]
+
+
+async def whole_life(
+    log: Log, name: str, life: When = None, own: Collection[str] | None = None, reporter: Reporter = QUIET
+) -> WholeLife:
+    """The life that the name stood for at `life`, or else its latest, told to its end or the log's."""
+    Wanted.named(name)
+    moment = await resolve(log, None)
+    end = await end_of(log, moment, True)
+    async with empty_tables([*LOOKUP, *ROWS]) as tables:
+        await tables.add(log, Moment(moment.seq, end), reporter=reporter, later=ROWS)
+        latest, lives = await find_lives(tables, name, moment.seq, own)
+        found = latest if life is None else await life_at(log, name, lives, life)
+        if found is None:
+            raise NotFound(
+                f"no job had been named {name[:320]} yet at {life}: the first came at {lives[0].created}"
+            )
+        rows = await tables.read(
+            JobRow, f"WHERE job IN ({listed(each.id for each in lives)}) ORDER BY first, job"
+        )
+        found = replace(
+            found, others=[other_life(row, row.gone is None) for row in rows if row.job != found.id]
+        )
+        auditor = await follow_job(log, found, moment.seq, reporter)
+        why, story = await tell(tables, JOB, found.name.key, auditor, moment, end, reporter, own)
+        holds, holds_end = _holds(story, microseconds_between(EPOCH, end))
+        return WholeLife(why, None, list(map(_life, rows)), holds, holds_end, await _parties(tables, story))
+
+
+def _life(row: JobRow) -> Life:
+    return Life(row.key, row.kind.rpartition("/")[2], row.first, row.created, row.state, row.outcome)
+
+
+def _holds(story: Story, end: int) -> tuple[list[Hold], int | None]:
+    by_holder, weights = (
+        defaultdict[tuple[str, int], list[Hold]](list),
+        defaultdict[tuple[str, int], float](float),
+    )
+    for span in story.spans:
+        told = span.search.told
+        for held in span.search.largest:
+            holder = held.name.key, held.life
+            weights[holder] += weight(held.most) * held.microseconds
+            by_holder[holder] += (
+                Hold(*holder, since, until, amounts_of(most, told))
+                for since, until, most in unbroken(held.pieces, end)
+            )
+    largest = sorted(weights, key=lambda holder: (-weights[holder], holder))[:MOST_HOLDERS]
+    holds = sorted((hold for holder in largest for hold in by_holder[holder]), key=lambda hold: hold.since)
+    return holds[:MOST_HOLDS], holds[MOST_HOLDS].since if holds[MOST_HOLDS:] else None
+
+
+async def _parties(tables: Tables, story: Story) -> list[Party]:
+    """A record alone cannot tell apart two jobs that have one name at once, such as those of two kinds."""
+    cited = {(held.name.key, held.seq, held.life) for span in story.spans for held in span.search.largest}
+    by_uid = [(row.by, row.by_uid, row) for row in story.endings if row.by and row.by_uid]
+    by_uid += [(name.key, name.uid, row) for name, row in story.victims if name.uid]
+    uids = ", ".join({literal(uid) for _, uid, _ in by_uid}) or "NULL"
+    rows = await tables.rows(f"SELECT key, uid, first FROM jobs WHERE uid IN ({uids})")
+    firsts = {(key, uid): first for key, uid, first in rows}
+    cited |= {
+        (key, (row.records or [row.first])[0], firsts[key, uid])
+        for key, uid, row in by_uid
+        if (key, uid) in firsts
+    }
+    return [Party(*each) for each in sorted(cited)]
