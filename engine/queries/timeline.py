@@ -1,34 +1,21 @@
 """The window of a log that the page draws."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from ...events.errors import BadInput
-from ...events.times import EPOCH, shifted
+from ...events.times import EPOCH
 from ...projections.audit.timeline import MarkRow, QuotaRow, ReservationRow, SegmentRow
-from ...projections.builtin import KINDS
 from ...projections.tables.allocations import AllocationRow
-from ..errors import NotKept
 from ..log.base import Log
 from ..log.moments import Moment, When, resolve
 from ..tables.reading import open_tables
 from .sheets import ViewInfo, view_infos
-from .timeline_lanes import Lane, define_segments, read_lanes
-from .timeline_queues import Queue, read_queues
-from .timeline_window import Window, micros, millis
+from .timeline_lanes import DRAWN_BACKLOG, Lane, define_segments, read_lanes
+from .timeline_queues import Queue, in_milliseconds, read_queues
+from .timeline_window import TimelineGap, Window, gaps_in, micros, millis, opening_of
 
 MOST_LANES = 20_000
-DEFAULT_SECONDS = 24 * 3600
-DEFAULT_RECORDS = 300_000
 _ROWS = (SegmentRow, MarkRow, QuotaRow, ReservationRow, AllocationRow)
-
-
-class TimelineGap(Struct):
-    start: float
-    end: float
-    kind: str
-    reason: str
-    lost: bool
-    seq: int
 
 
 class Timeline(Struct):
@@ -53,29 +40,18 @@ async def timeline(log: Log, since: When, until: Moment, cursor: str | None = No
     """The window is cut to the kept log. Of too many lanes, those that were alive last stay."""
     first, last = await log.first_time(), (await resolve(log, None)).time
     closes = min(until.time or first or EPOCH, last or EPOCH)
-    opening = await (_recent(log, until.seq, closes) if since is None else _opening(log, since))
-    if opening.seq > until.seq or (opening.time and until.time and opening.time > until.time):
-        raise BadInput(f"the window ends before it begins: since is {since} and until is {until.time}")
+    opening = await opening_of(log, since, until, closes)
     opens = min(max(opening.time or EPOCH, first or EPOCH), closes)
     start, end = millis(opens), millis(closes)
     window = Window(opening.seq, micros(opens), micros(closes))
     async with open_tables(log, _ROWS, until, window.after) as tables:
         await define_segments(tables, window)
-        queues = await read_queues(tables, window)
+        queues = await read_queues(tables, window, DRAWN_BACKLOG, gpus=False)
         names = {found: queue.name for found, queue in queues.items()}
         lanes, truncated = await read_lanes(tables, window, names, MOST_LANES)
     coverage = await log.coverage(opens)
     gaps = [
-        TimelineGap(
-            start=max(millis(gap.since), start),
-            end=min(millis(gap.until or closes), end),
-            kind=gap.kind,
-            reason=gap.reason,
-            lost=gap.lost,
-            seq=gap.seq,
-        )
-        for gap in coverage.gaps(KINDS)
-        if gap.overlaps(opens, closes) and not (gap.initial and gap.until)
+        replace(gap, start=gap.start / 1000, end=gap.end / 1000) for gap in gaps_in(coverage, opens, closes)
     ]
     return Timeline(
         cluster=log.cluster,
@@ -88,20 +64,7 @@ async def timeline(log: Log, since: When, until: Moment, cursor: str | None = No
         cursor=cursor,
         lanes=lanes,
         truncated=truncated,
-        queues=sorted(queues.values(), key=lambda queue: queue.name),
+        queues=sorted(map(in_milliseconds, queues.values()), key=lambda queue: queue.name),
         gaps=gaps,
         views=view_infos(),
     )
-
-
-async def _opening(log: Log, since: When) -> Moment:
-    try:
-        return await resolve(log, since)
-    except NotKept:
-        return await resolve(log, (await log.cut()).seq)
-
-
-async def _recent(log: Log, seq: int, time: str) -> Moment:
-    by_time = await _opening(log, shifted(max(time, shifted(EPOCH, DEFAULT_SECONDS)), -DEFAULT_SECONDS))
-    by_count = seq - DEFAULT_RECORDS
-    return await resolve(log, by_count) if by_count > by_time.seq else by_time

@@ -4,15 +4,20 @@ from itertools import groupby
 
 from msgspec import Struct, field
 
-from ...projections.audit.timeline_tones import LANE_VIEWS
+from ...projections.audit.timeline_tones import LANE_VIEWS, WAITING
 from ...projections.builtin import BUILTIN, SCHEDULER_OF
 from ...projections.ledger.facts import PREEMPTION
+from ..tables.database import literal
 from ..tables.reading import Tables
+from .timeline_queues import scheduler_of
 from .timeline_window import Window, looked_up
 
 # The pods of one victim are evicted one by one. Within this many milliseconds they make one mark.
 _ONE_MARK = 2000
 _WHOLE = looked_up("view", {view: BUILTIN[view].part_of for view in LANE_VIEWS})
+# The units that wait, for `read_queues`. It reads the view `drawn`.
+DRAWN_BACKLOG = f"""
+    SELECT {scheduler_of("view")}, queue, (tone = {literal(WAITING)})::INTEGER, began, ended FROM drawn"""
 
 
 class LaneSegment(Struct, gc=False):

@@ -1,18 +1,28 @@
 """The timeline's queues: use, quota and backlog as step series, in which each point's value holds until the next."""
 
 from collections import Counter, defaultdict
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
-from ...projections.audit.timeline_tones import WAITING
+from ...projections.audit.timeline import QuotaRow, ReservationRow
 from ...projections.builtin import SCHEDULER_OF
+from ...projections.ledger.devices import gpus_in_one, gpus_of
 from ...projections.ledger.facts import number
 from ...projections.schedulers import SCHEDULERS
+from ...projections.tables.allocations import AllocationRow
+from ...projections.tables.jobs import JobRow
+from ...projections.tables.waits import WaitRow
 from ..tables.database import literal
 from ..tables.reading import Tables
+from .lane_spans import job_waits
 from .timeline_window import Window, looked_up
 
+# The tables that `read_queues` needs.
+QUEUE_ROWS = (JobRow, WaitRow, AllocationRow, QuotaRow, ReservationRow)
+# Among the resources: all GPUs, of any vendor and however they are asked for.
+GPUS = "gpus"
 _SLICES = 300
 _TITLES = {each.name: each.title for each in SCHEDULERS}
 _SCHEDULERS = {view: scheduler.name for view, scheduler in SCHEDULER_OF.items()}
@@ -20,6 +30,7 @@ _PLACERS = ", ".join(literal(each.name) for each in SCHEDULERS if not each.admit
 # No sum of such amounts passes 128 bits.
 _MOST = 10**28
 
+T = TypeVar("T")
 QueueId = tuple[str, str]  # The names of the scheduler and of the queue.
 _Steps = list[tuple[float, int]]
 _Quotas = list[tuple[float, dict[str, int]]]
@@ -38,15 +49,33 @@ class Queue(Struct):
     waiting: list[tuple[float, int]]
 
 
-async def read_queues(tables: Tables, window: Window) -> dict[QueueId, Queue]:
-    """It reads the view `drawn` of the lanes."""
-    series, quotas = await _series(tables, window), await _quotas(tables, window)
+def scheduler_of(view: str) -> str:
+    """As SQL, of the SQL for a view's name."""
+    return looked_up(view, _SCHEDULERS)
+
+
+async def read_queues(
+    tables: Tables, window: Window, backlog: str | None = None, gpus: bool = True
+) -> dict[QueueId, Queue]:
+    """Times are microseconds. A window that ends where it starts has one point in a series: that moment's value.
+
+    The `backlog` is of the jobs that wait, unless it is given as a query of scheduler, queue, weight, began and ended.
+    """
+    backlog = (
+        backlog
+        or f"""
+        SELECT scheduler, queue, 1, began, ended FROM ({job_waits(window.has_row)})
+        WHERE waiting AND coalesce(ended > {window.start}, true)"""
+    )
+    series, quotas = await _series(tables, window, backlog, gpus), await _quotas(tables, window, gpus)
     found = sorted({*series, *quotas})
     # Two schedulers may each have a queue of one name.
     shared, queues = Counter(name for _, name in found), {}
     for scheduler, name in found:
         uses = series[scheduler, name]
-        waiting = uses.pop(None, [(window.start / 1000, 0)])
+        waiting = uses.pop(None, [(window.start, 0)])
+        if gpus:
+            uses.setdefault(GPUS, [(window.start, 0)])
         queues[scheduler, name] = Queue(
             name=f"{name} ({_TITLES[scheduler]})" if shared[name] > 1 else name,
             resources=_resources(uses, quotas[scheduler, name], window),
@@ -55,10 +84,20 @@ async def read_queues(tables: Tables, window: Window) -> dict[QueueId, Queue]:
     return queues
 
 
+def in_milliseconds(queue: Queue) -> Queue:
+    def scaled(steps: list[tuple[float, T]]) -> list[tuple[float, T]]:
+        return [(time / 1000, value) for time, value in steps]
+
+    resources = {
+        name: Resource(scaled(each.used), scaled(each.quota)) for name, each in queue.resources.items()
+    }
+    return Queue(queue.name, resources, scaled(queue.waiting))
+
+
 def _resources(uses: dict[str | None, _Steps], quotas: _Quotas, window: Window) -> dict[str, Resource]:
     resources = {}
     for name in sorted({*map(str, uses), *(name for _, limits in quotas for name in limits)}):
-        used = uses.get(name, [(window.start / 1000, 0)])
+        used = uses.get(name, [(window.start, 0)])
         resource = resources[name] = Resource([(time, number(level)) for time, level in used], [])
         for time, limits in dict(quotas).items():
             quota = number(limits[name]) if name in limits else None
@@ -67,43 +106,58 @@ def _resources(uses: dict[str | None, _Steps], quotas: _Quotas, window: Window) 
     return resources
 
 
-async def _quotas(tables: Tables, window: Window) -> defaultdict[QueueId, _Quotas]:
+async def _quotas(tables: Tables, window: Window, gpus: bool) -> defaultdict[QueueId, _Quotas]:
     quotas: defaultdict[QueueId, _Quotas] = defaultdict(list)
     for view, queue, amounts, began, ended in await tables.rows(f"""
-        SELECT view, queue, amounts, greatest(epoch_us(began), {window.start}) / 1000, epoch_us(ended) / 1000
-        FROM lane_quotas WHERE {window.has_row} ORDER BY seq, ended NULLS LAST
+        SELECT view, queue, amounts, greatest(epoch_us(began), {window.start}) AS since, epoch_us(ended)
+        FROM lane_quotas WHERE {window.has_row} AND since <= {window.end} ORDER BY seq, ended NULLS LAST
     """):
-        limits = {name: int(amount) for name, amount in msgspec.json.decode(amounts).items()}
-        quotas[_SCHEDULERS[view], queue] += [(began, limits)] + [(ended, {})] * (ended is not None)
+        limits = _amounts(amounts)
+        if gpus and any(map(gpus_in_one, limits)):
+            limits[GPUS] = gpus_of(limits)
+        is_over = ended is not None and ended <= window.end
+        quotas[_SCHEDULERS[view], queue] += [(began, limits)] + [(ended, {})] * is_over
     return quotas
 
 
-async def _series(tables: Tables, window: Window) -> defaultdict[QueueId, dict[str | None, _Steps]]:
-    """By resource, and under None the backlog. Of each slice of a crowded window, its peak and its last level stay.
+def _amounts(text: str) -> dict[str, int]:
+    return {name: int(amount) for name, amount in msgspec.json.decode(text).items()}
 
-    A scheduler that admits counts its reservations against its quotas, and the others count pods.
-    """
-    after, start, end = window
-    of_view = looked_up("view", _SCHEDULERS)
-    of_pod = f"""coalesce({looked_up("split_part(unit, '/', 1)", _SCHEDULERS)}, placer)"""
+
+async def _uses(tables: Tables, window: Window) -> str:
+    """A query. A scheduler that admits counts its reservations against its quotas, and the others count pods."""
+    after, start, _ = window
+    asked = await tables.rows(f"SELECT DISTINCT amounts FROM reservations WHERE {window.has_row}")
+    counted = (f"({literal(text)}, {min(gpus_of(_amounts(text)), _MOST)})" for (text,) in asked)
+    return f"""
+        SELECT coalesce({scheduler_of("split_part(unit, '/', 1)")}, placer) AS scheduler,
+            coalesce(unit_queue, queue) AS queue, request, gpus, epoch_us(began) AS began, epoch_us(ended) AS ended
+        FROM allocations
+        WHERE scheduler IN ({_PLACERS}) AND (first > {after} OR ended IS NULL OR epoch_us(ended) > {start})
+        UNION ALL
+        SELECT {scheduler_of("view")}, queue, amounts, gpus, epoch_us(began), epoch_us(ended)
+        FROM reservations JOIN (VALUES {", ".join(counted) or "('', 0)"}) AS counted(amounts, gpus) USING (amounts)
+        WHERE {window.has_row}"""
+
+
+async def _series(
+    tables: Tables, window: Window, backlog: str, gpus: bool
+) -> defaultdict[QueueId, dict[str | None, _Steps]]:
+    """By resource, and under None the backlog. Of each slice of a crowded window, its peak and its last level stay."""
+    _, start, end = window
     steps = await tables.rows(f"""
         WITH spans AS (
-            SELECT {of_pod} AS scheduler, coalesce(unit_queue, queue) AS queue, request, 1 AS weight,
-                epoch_us(began) AS began, epoch_us(ended) AS ended
-            FROM allocations
-            WHERE scheduler IN ({_PLACERS}) AND (first > {after} OR ended IS NULL OR epoch_us(ended) > {start})
-            UNION ALL
-            SELECT {of_view}, queue, amounts, 1, epoch_us(began), epoch_us(ended)
-            FROM reservations WHERE {window.has_row}
-            UNION ALL
-            SELECT {of_view}, queue, NULL, (tone = {literal(WAITING)})::INTEGER, began, ended FROM drawn
+            SELECT *, 1 AS weight FROM ({await _uses(tables, window)})
+            UNION ALL BY NAME
+            FROM ({backlog}) AS backlog(scheduler, queue, weight, began, ended)
         ), moves AS (
-            SELECT scheduler, queue, request, greatest(time, {start}) AS time, delta FROM (
-                SELECT *, unnest([{start}, began, ended]) AS time, unnest([0, weight, -weight]) AS delta
-                FROM spans WHERE queue <> ''
-            ) WHERE time IS NOT NULL
+            SELECT scheduler, queue, request, gpus, greatest(moved, {start}) AS time, delta FROM (
+                SELECT *, unnest([{start}, began, ended]) AS moved, unnest([0, weight, -weight]) AS delta
+                FROM spans WHERE queue <> '' AND began <= {end}
+            ) WHERE moved <= {end}
         ), by_request AS MATERIALIZED (
-            SELECT scheduler, queue, request, time, sum(delta) AS delta FROM moves GROUP BY ALL
+            SELECT scheduler, queue, request, time, sum(delta) AS delta, sum(delta * gpus::HUGEINT) AS gpus
+            FROM moves GROUP BY ALL
         ), amounts AS (
             SELECT request, entry.key AS resource, least(TRY_CAST(entry.value AS HUGEINT), {_MOST}) AS amount
             FROM (
@@ -111,16 +165,19 @@ async def _series(tables: Tables, window: Window) -> defaultdict[QueueId, dict[s
                 FROM (SELECT DISTINCT request FROM by_request)
             )
         ), deltas AS (
-            SELECT scheduler, queue, resource, time, sum(delta * coalesce(amount, 1)) AS step
-            FROM by_request LEFT JOIN amounts USING (request) WHERE request IS NULL OR resource IS NOT NULL
-            GROUP BY ALL HAVING step <> 0 OR time = {start}
+            SELECT scheduler, queue, resource, time, sum(delta) AS step FROM (
+                SELECT scheduler, queue, resource, time, delta * coalesce(amount, 1) AS delta
+                FROM by_request LEFT JOIN amounts USING (request) WHERE request IS NULL OR resource IS NOT NULL
+                UNION ALL
+                SELECT scheduler, queue, '{GPUS}', time, gpus FROM by_request WHERE {gpus} AND gpus IS NOT NULL
+            ) GROUP BY ALL HAVING step <> 0 OR time = {start}
         ), levels AS (
             SELECT scheduler, queue, resource, time, sum(step) OVER (series ORDER BY time) AS level,
                 if(count(*) OVER series <= {2 * _SLICES} OR time = {start}, {start} - time - 1,
                     (time - {start})::HUGEINT * {_SLICES} // {max(end - start, 1)}) AS slice
             FROM deltas WINDOW series AS (PARTITION BY scheduler, queue, resource)
         )
-        SELECT scheduler, queue, resource, time / 1000, level FROM levels
+        SELECT scheduler, queue, resource, time, level FROM levels
         WINDOW slices AS (PARTITION BY scheduler, queue, resource, slice)
         QUALIFY row_number() OVER (slices ORDER BY level DESC, time) = 1 OR time = max(time) OVER slices
         ORDER BY time

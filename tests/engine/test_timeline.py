@@ -169,7 +169,7 @@ async def test_the_default_window_and_the_lanes_are_limited(tmp_path, monkeypatc
     drawn = await chart(tmp_path, events)
     assert drawn.end - drawn.start == 24 * 3600 * 1000
     assert drawn.truncated and [lane.key[-2:] for lane in drawn.lanes] == ["j0", "j1", "j3"]
-    monkeypatch.setattr(charting, "DEFAULT_RECORDS", 1)
+    monkeypatch.setattr("schedlog.engine.queries.timeline_window.DEFAULT_RECORDS", 1)
     drawn = await chart(tmp_path, events)
     assert (drawn.start, drawn.truncated) == (ms(0), False)
 

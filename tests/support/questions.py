@@ -121,6 +121,8 @@ class Asker:
             "/diff/{view}": views,
             "/usage": [{"?": f"by={by}&format={form}"} for by, form in (("queue", "json"), ("job", "csv"))],
             "/jobs": [{"?": f"format={form}"} for form in ("json", "csv")],
+            "/prices": [{}],
+            "/labels": [{}],
             "/capacity": [{"?": f"format={form}"} for form in ("json", "csv")],
             "/sql": [{"?": f"query={quote(QUERY)}"}],
             "/tables": [{}],
@@ -131,6 +133,8 @@ class Asker:
             "/moment": [{"?": f"view={view}"} for view in BUILTIN],
             "/records/{seq}": [{"seq": seq} for seq in self._one_of_each_type()],
             "/head": [{}],
+            "/lanes": [{}, {"?": f"changed_after={self.seq // 2}"}],
+            "/search": [{"?": "q=a"}],
             "/changes": [{"?": "after=0"}],
         }
 

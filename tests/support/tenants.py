@@ -106,6 +106,8 @@ class Walk:
         plain = ("/", "/api/v1/clusters", "/healthz", "/readyz", "/metrics", "/views", "/timeline", "/tables")
         return {path: [{}] for path in plain} | {
             "/static/{name}": [{"name": "main.js"}],
+            "/lanes": [{}, {"?": "state=preempted"}, {"?": "changed_after=1"}],
+            "/search": [{"?": f"q={text}"} for text in ("a", "-")],
             "/views/{view}": [
                 {"view": view, "?": q} for view in [*views, "all-jobs"] for q in ("", f"at={middle}&limit=2")
             ],
@@ -123,6 +125,8 @@ class Walk:
             "/jobs": each(
                 "since=0", "since=0&format=csv", f"until={middle}", f"namespace={theirs[0].split('/')[0]}"
             ),
+            "/prices": each(""),
+            "/labels": each(""),
             "/capacity": each("by=node&format=csv"),
             "/sql": each(f"query={quote('FROM jobs')}"),
             "/tables/{table}": [{"table": "jobs"}],
