@@ -7,7 +7,7 @@ from msgspec import Struct, structs
 
 from ...events import kinds
 from ...events.times import seconds_between
-from ..ledger.facts import ENDED, RUNNING
+from ..ledger.facts import ENDED, RUNNING, Allocation
 from ..ledger.job import Job
 from ..ledger.ledger import Ledger
 from ..ledger.pod import FINISHED
@@ -137,12 +137,25 @@ class Judge:
         return found
 
     def evidence(self, job: Job) -> int:
-        """A record that shows it holding something: a pod's binding, a reservation, or else its first."""
-        held = [pod.allocation for _, pod in self.ledger.pods.of_job(job)]
-        held += [
-            self.ledger.units.states[m].reservation for m in job.members if m in self.ledger.units.states
-        ]
-        return min((each.seq for each in held if each), default=job.seq)
+        """A record that shows it holding something: a reservation, a pod's binding, or else its first."""
+        units = self.ledger.units.states
+        reserved = [each.seq for name in job.members if name in units and (each := units[name].reservation)]
+        shown = reserved or [each.seq for each in self._placed(job)[:1]]
+        kept = (limits.reserved_by(job) for limits in self.ledger.limits.values())
+        return min(shown) if shown else next(filter(None, kept), job.seq)
+
+    def bindings(self, job: Job) -> dict[str, int]:
+        """By the account of a node, a record that shows a pod of the job on that node."""
+        return {
+            account(each.node): each.seq
+            for each in reversed(self._placed(job))
+            for account in (node_account, shared_account)
+        }
+
+    def _placed(self, job: Job) -> list[Allocation]:
+        """Those with GPUs come first, since a launcher or a head shows none."""
+        placed = (pod.allocation for _, pod in self.ledger.pods.of_job(job) if pod.allocation)
+        return sorted(placed, key=lambda each: (not each.gpus, each.seq))
 
     def exists(self, job: Job) -> bool:
         return self.ledger.jobs.table.jobs.get(job.root) is job

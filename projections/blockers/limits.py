@@ -119,6 +119,10 @@ class Limits(Generic[State, T]):
         """That by which it admits the job, where that is not the priority of its pods."""
         return None
 
+    def reserved_by(self, job: Job) -> int:
+        """The record that shows what it keeps for a job that has no pod on a node and no reservation, or 0."""
+        return 0
+
     def is_evicted(self, job: Job) -> bool:
         """Whether it has evicted a job that still has its quota."""
         return False
@@ -128,7 +132,10 @@ class Limits(Generic[State, T]):
 
 
 class Limit(Struct, kw_only=True):
-    """One limit on one resource. `whose` names it in a sentence, and `set_by` is the object that states it."""
+    """One limit on one resource. `whose` names it in a sentence, and `set_by` is the object that states it.
+
+    Where the record `seq` has only a part of it, `also` has the rest.
+    """
 
     whose: str
     resource: str
@@ -136,6 +143,7 @@ class Limit(Struct, kw_only=True):
     seq: int
     set_by: tuple[str, ...] = ()
     remark: str = ""
+    also: int = 0
 
     def never_fits(self, asked: int) -> Verdict:
         allowed = f"at most {bare(self.resource, self.amount)}" if self.amount else "none"
@@ -155,7 +163,7 @@ class Limit(Struct, kw_only=True):
         return Verdict(
             blocker=blocker,
             text=text + self.remark,
-            records=(self.seq,) if self.seq else (),
+            records=tuple(dict.fromkeys(filter(None, (self.seq, self.also)))),
             limit=((self.resource, self.amount),),
             set_by=self.set_by,
             **more,

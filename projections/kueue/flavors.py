@@ -106,6 +106,7 @@ def _short(
         resource=resource,
         amount=most,
         seq=settings.holders[deciding].seq,
+        also=settings.holders[name].seq,
         set_by=tuple(map(title, path[: path.index(level) + 1])),
         remark=" " + ", ".join(remarks),
     )

@@ -1,7 +1,7 @@
 """What keeps Kueue from admitting a job."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct, field, structs
@@ -206,20 +206,21 @@ class KueueLimits(Limits[_State, _Terms]):
 
     def _gang(self, wants: Wants, seq: int) -> list[Verdict]:
         """A pod group needs all its members, and they must agree on how many those are, and on the queue."""
-        ties = (pod.admitted_by for _, pod in (*wants.pending, *wants.placed))
-        totals = {tie.gang for tie in ties if tie and tie.group and tie.scheduler == self.scheduler}
+        # Each thing that is said, with the record of a pod that says it.
+        ties = ((pod.admitted_by, pod.seq) for _, pod in reversed((*wants.pending, *wants.placed)))
+        totals = {tie.gang: at for tie, at in ties if tie and tie.group and tie.scheduler == self.scheduler}
         seq = next((pod.seq for _, pod in (*wants.failed, *wants.pending)), seq)
         if len(totals) > 1 and not wants.job.own:
             text = (
                 f"its pods disagree on the size of their group: they say {listed(map(str, sorted(totals)))}"
             )
             advice = "give all its pods the same pod-group-total-count"
-            return [Verdict(blocker=names.INCOMPLETE, text=text, advice=advice, records=(seq,))]
-        queues = {self.state.gated.get(key, "") for key, _ in wants.pending} - {""}
+            return [_disagreement(text, advice, totals.values())]
+        queues = {name: pod.seq for key, pod in wants.pending[::-1] if (name := self.state.gated.get(key))}
         if len(queues) > 1 and not wants.job.own:
             text = f"its pods disagree on the queue of their group: they say {listed(sorted(queues))}"
             advice = "give all its pods the same queue-name"
-            return [Verdict(blocker=names.INCOMPLETE, text=text, advice=advice, records=(seq,))]
+            return [_disagreement(text, advice, queues.values())]
         is_group = totals or wants.job.name.kind == kinds.WORKLOAD
         return gang_verdict(wants, wants.job.gang, len(wants.succeeded), seq) if is_group else []
 
@@ -302,3 +303,7 @@ class KueueLimits(Limits[_State, _Terms]):
 
         children = memos.get("kueue children", children_of, settings.holders)
         return Tree(settings.holders, children, resource, flavor, used)
+
+
+def _disagreement(text: str, advice: str, records: Iterable[int]) -> Verdict:
+    return Verdict(blocker=names.INCOMPLETE, text=text, advice=advice, records=tuple(sorted(records)[:3]))

@@ -21,12 +21,12 @@ WORDINGS = (
         _NEW,
         "The workload is deactivated",
     ),
-    # The lead-in is schedlog's, and the rest is what the check's controller says.
+    # The check's kind, name and state, and then what its controller says.
     Wording(
-        r"^admission check \S+ is ",
+        r"^AdmissionCheck \S+ (Pending|Retry|Rejected)",
         Meaning(("admission-check", "backoff")),
         _NEW,
-        "admission check budget is Pending: The request is being processed",
+        "AdmissionCheck budget Pending: The request is being processed",
     ),
     Wording(
         r"AdmissionCheck in Retry state|admission check is false|has failed admission checks",
@@ -104,27 +104,28 @@ WORDINGS = (
         "e1676dca-3886-4642-9524-a56dd29e6a6b) due to reclamation within the cohort",
     ),
     Wording(
-        r"^Kueue waits for replacement pods: ",
+        r"^WaitingForReplacementPods: ",
         Meaning(("incomplete", "teardown"), vague=True),
         _NEW,
-        "Kueue waits for replacement pods: Some Failed pods need replacement",
+        "WaitingForReplacementPods: Some Failed pods need replacement",
     ),
 )
 
 
 def _unadmitted(record: ObjectRecord[Any]) -> Iterator[Condition]:
+    """These are quoted, so what gives a message its context is taken from the Workload too."""
     status, true = detail(record, WithStatus).status, true_conditions(record.object)
     if "Finished" in true:
         return
     for each in status.conditions:
         if (each.type, each.status) == ("WaitingForReplacementPods", "True"):
-            yield replace(each, message=f"Kueue waits for replacement pods: {each.message or each.reason}")
+            yield replace(each, message=f"{each.type}: {each.message or each.reason}")
         elif (each.type, each.status) in (("Evicted", "True"), ("QuotaReserved", "False")):
             yield each
     for check in status.admission_checks:
         # A check is Pending from the start, but is not asked until there is quota.
         if check.state != "Ready" and (check.state != "Pending" or "QuotaReserved" in true):
-            message = f"admission check {check.name} is {check.state}: {check.message}"
+            message = f"AdmissionCheck {check.name} {check.state}: {check.message}"
             yield Condition(message=message.removesuffix(": "))
 
 

@@ -37,7 +37,7 @@ from .units import Units, UnitState
 if TYPE_CHECKING:
     from ..scheduler import Scheduler
 
-_VERSION = 4
+_VERSION = 5
 _LONGEST_MESSAGE = 1024
 
 

@@ -171,6 +171,10 @@ class VolcanoLimits(Limits[_State, _Terms]):
         group = self._group(job)
         return set(self.kinds) - (set() if group and group.tier else {kinds.HYPER_NODE})
 
+    def reserved_by(self, job: Job) -> int:
+        group = self._group(job)
+        return group.seq if group and group.phase in ("Inqueue", "Running") else 0
+
     def stated(self, queue: str) -> Amounts:
         return self.state.queues[queue].capability if queue in self.state.queues else {}
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from ...events import kinds
 from ...events.objects.meta import Meta
-from ...events.record import APP_NOTE, AnyRecord, ObjectRecord
+from ...events.record import APP_NOTE, APP_STATE, AnyRecord, ObjectRecord
 from ..endings import ending
 from ..endings.cause import NAMED, TAKEN, Cause, Search
 from ..endings.endings import subject_of
@@ -34,6 +34,8 @@ class YuniKornEndings(Witness[NoState]):
             self._take(record.request, self._preemption(record.message, record.by), record)
         elif record.type == APP_NOTE and record.reason == NODE_REMOVED:
             self._take(record.request, Cause(ending.NODE_FAILURE, TAKEN, "its node was removed"), record)
+        elif record.type == APP_STATE and record.state == "Rejected":
+            self._reject(f"{APPS}/{record.app}", record)
 
     def event(self, event: KubeEvent, record: ObjectRecord[Any]) -> None:
         if event.message.startswith("Preempted by "):
@@ -42,6 +44,13 @@ class YuniKornEndings(Witness[NoState]):
     def cause(self, pod: PodState, meta: Meta, status: PodStatus, own: Cause) -> Cause | None:
         found = _FAILURES.get(status.reason) if status.phase == "Failed" else None
         return Cause(found[0], NAMED, found[1], status.message) if found else None
+
+    def _reject(self, unit: str, record: AnyRecord) -> None:
+        """The shim then fails its pods, which need not say why."""
+        outcome, words = _FAILURES["ApplicationRejected"]
+        for _, pod in self.ledger.pods.of(unit):
+            if not pod.node:
+                self.endings.order(pod.member, Cause(outcome, TAKEN, words, record.message), record)
 
     def _take(self, member: str, cause: Cause, record: AnyRecord) -> None:
         pods = self.ledger.pods

@@ -67,7 +67,7 @@ def test_every_wait_message_of_a_recording_has_a_meaning(name):
             "pod set a: insufficient unused quota for cpu in flavor x; pod set b: insufficient quota for cpu",
             *("never-fits", "queue", False),
         ),
-        ("admission check dws is Pending: Insufficient nvidia.com/gpu", "admission-check", None, False),
+        ("AdmissionCheck dws Pending: Insufficient nvidia.com/gpu", "admission-check", None, False),
         ("0/3 nodes are available: 3 node(s) had untolerated taint {a: b}.", "constraints", None, False),
     ],
 )

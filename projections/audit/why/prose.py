@@ -210,7 +210,8 @@ def _past(told: Explanation, now: Blocked | None, own: Collection[str] | None) -
     total = format_duration(lasted.total() / 1000)
     if main not in _BECAUSE:
         cause = "the log cannot tell why" if blockers.UNKNOWN in lasted else "nothing stood in its way"
-        yield f"It waited {total}, and {cause}"
+        is_refused = any(each.outcome == outcomes.REJECTED for each in told.endings)
+        yield f"It waited {total}" if is_refused else f"It waited {total}, and {cause}"
         return
     spans = sorted((each for each in told.blockers if each.blocker == main), key=lambda each: -each.seconds)
     holders = dict.fromkeys(holder.key for each in spans for holder in each.holders)

@@ -19,7 +19,7 @@ from ...ledger.details import WithDemands, detail
 from ...ledger.facts import Unit, Wait, key_of, view_of
 from ...ledger.ledger import Ledger
 from .answer import MOST_LISTED, Amounts, Party, amounts
-from .subject import Subject
+from .subject import Subject, owner_of
 
 
 class _Counted(Slim):
@@ -80,7 +80,8 @@ class Rivals:
         lines: dict[str, dict[str, Wait]] = {}
         for other in sorted(waiting, key=attrgetter("start", "seq")):
             view, _, key = other.unit.partition("/")
-            if view in rivals and key != key_of(wait.unit):
+            # A part is not queued until there is the unit that would hold its quota.
+            if view in rivals and key != key_of(wait.unit) and owner_of(other.unit) in ledger.units.states:
                 lines.setdefault(ledger.queue_of(other.unit), {})[key] = other
         self._ahead = {
             queue: ([*islice(line.values(), MOST_LISTED)], len(line))
