@@ -11,6 +11,7 @@ import { onChange } from "./state.js";
  * @property {T | null} answer That of the present question. Null while it is awaited, or if it was refused.
  * @property {T | null} latest The last that came, whatever its question: for a picture that moves meanwhile, never for a figure.
  * @property {Refusal | null} refusal
+ * @property {() => void} follow Looks at the question again, for one that depends on another source's answer.
  */
 
 /**
@@ -20,12 +21,13 @@ import { onChange } from "./state.js";
  * @property {() => void} show Runs after every change of the address or of the source.
  * @property {number} [settle] Milliseconds for which a new question must stand before it is asked, as during a drag.
  * @property {(answer: T, url: string, signal: AbortSignal) => Promise<T>} [renew] Brings an answer up to the log's end. By default it asks again.
+ * @property {(answer: T) => boolean} [isBehind] Whether to renew an answer now, although nobody has asked for that.
  */
 
 /** @template T @param {Question<T>} question @returns {Source<T>} */
-export function source({ url, show, settle = 0, renew = (_, asked, signal) => get(asked, signal) }) {
+export function source({ url, show, settle = 0, isBehind, renew = (_, asked, signal) => get(asked, signal) }) {
   /** @type {Source<T>} */
-  const state = { answer: null, latest: null, refusal: null };
+  const state = { answer: null, latest: null, refusal: null, follow };
   /** @type {string | null} */
   let asked = null;
   let running = new AbortController();
@@ -65,6 +67,7 @@ export function source({ url, show, settle = 0, renew = (_, asked, signal) => ge
   onChange(follow);
   onNews((wanted) => {
     follow();
+    wanted ||= state.answer !== null && Boolean(isBehind?.(state.answer));
     if (wanted && busy) again = true;
     else if (wanted) ask();
   });
