@@ -12,7 +12,7 @@ from .output import emit_table, hours, print_table, say, share, short_time
 if TYPE_CHECKING:
     from ..queries.capacity import Capacity, CapacityRow
 
-_BY = "Any of model, node, day, week, month and cluster."
+_BY = "Any of model, node, minute, hour, day, week, month and cluster."
 
 
 @command("capacity", fleet=True, question=True)

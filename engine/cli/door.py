@@ -1,4 +1,4 @@
-"""The options of `serve` and `run` that say where the server listens, and whom it lets in."""
+"""The options of `serve` and `run` that are the server's: where it listens, whom it lets in, and its prices."""
 
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
@@ -42,6 +42,9 @@ class Door:
         None
     )
     tls_key: Annotated[Path | None, _option("--tls-key", "The certificate's key.", "FILE")] = None
+    prices: Annotated[
+        Path | None, option("--prices", "For the costs in the page's reports.", metavar="FILE")
+    ] = None
 
     def server(
         self, target: Target, kubeconfig: Path | None, context: str | None
@@ -50,6 +53,7 @@ class Door:
         from ..http.server import serve
         from ..http.tls import Certificate
         from ..http.viewers import KubeAuth
+        from ..queries.prices import read_prices
 
         # Ignoring either would leave the server more open than was meant.
         if bool(self.tls_cert) != bool(self.tls_key):
@@ -62,4 +66,5 @@ class Door:
             else None
         )
         tls = Certificate(self.tls_cert, self.tls_key).context if self.tls_cert and self.tls_key else None
-        return partial(serve, target, self.listen, self.token, auth=auth, tls=tls)
+        prices = read_prices(self.prices) if self.prices else None
+        return partial(serve, target, self.listen, self.token, auth=auth, tls=tls, prices=prices)

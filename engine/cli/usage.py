@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _RESOURCES_IN_A_TABLE = 3
 _WAITS = ["WAITS", "STILL WAITING", "P50", "P90", "P99", "MAX"]
-_BY = "Any of queue, namespace, job, label:KEY, annotation:KEY, model, node, day, week, month and cluster."
+_BY = "Any of queue, namespace, job, label:KEY, annotation:KEY, model, node, cluster, minute, hour, day, week or month."
 
 
 @command("usage", fleet=True, question=True)

@@ -9,6 +9,7 @@ from litestar.datastructures import State
 from litestar.middleware import DefineMiddleware
 
 from ..jetstream.target import Target
+from ..queries.prices import Prices
 from ..replay.catalog import Catalog
 from ..replay.logs import open_logs
 from .access import AccessControl
@@ -33,6 +34,7 @@ async def serve(
     *,
     auth: KubeAuth | None = None,
     tls: SSLContext | None = None,
+    prices: Prices | None = None,
 ) -> None:
     """Serves every cluster on the target's server, or its files as one, until cancelled."""
     catalog = Catalog(target.projections)
@@ -40,7 +42,7 @@ async def serve(
     with listener:
         async with (
             open_logs(target) as logs,
-            aclosing(Site(target, logs, catalog, ready)) as site,
+            aclosing(Site(target, logs, catalog, ready, prices or Prices())) as site,
             open_judges(auth, site, token) as judges,
         ):
             await answer_on(

@@ -13,6 +13,7 @@ from ..feed.reading import ChangeFeed, listing_cursor
 from ..jetstream.target import Target
 from ..log.base import Log
 from ..log.moments import Moment
+from ..queries.prices import Prices
 from ..replay.catalog import Catalog
 from ..replay.logs import Logs
 from ..replay.workers import WorkerPool
@@ -68,8 +69,11 @@ class ServedCluster:
 
 
 class Site:
-    def __init__(self, target: Target, logs: Logs, catalog: Catalog, ready: Callable[[], bool]) -> None:
+    def __init__(
+        self, target: Target, logs: Logs, catalog: Catalog, ready: Callable[[], bool], prices: Prices
+    ) -> None:
         self.target, self.logs, self.catalog, self.ready = target, logs, catalog, ready
+        self.prices = prices
         self.workers = WorkerPool(target)
         self.subscribers = 0
         self._clusters: dict[str, ServedCluster] = {}

@@ -17,7 +17,8 @@ from ...projections.tables.capacity import (
 )
 from ..log.moments import When
 from ..runtime.progress import QUIET, Reporter
-from .groupings import PERIODS, TOTAL, Grouping, Key, parse_groupings, parse_zone, seconds
+from .groupings import TOTAL, Grouping, Key, parse_groupings, parse_zone, seconds
+from .periods import PERIODS
 from .spreadsheet import to_csv
 from .windows import Fleet, Report, Window, open_report
 

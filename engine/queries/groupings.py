@@ -1,7 +1,7 @@
 """What a report's rows stand for, and the SQL that sums spans of time by it."""
 
 from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from zoneinfo import ZoneInfo
 
 from ...events.errors import BadInput
@@ -9,15 +9,15 @@ from ...projections.ledger.facts import key_of, view_of
 from ...projections.view import OTHER_TEAM
 from ..tables.database import literal
 from .filters import split_names
+from .periods import PERIODS, periods_of
 from .windows import Report
 
 NONE, TOTAL, ANY = "(none)", "(total)", "any"
-PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 MARKS = ("label:KEY", "annotation:KEY")
 _SHARED = ("queue", "model", "node", "cluster")
 # Sums are in thousandths of a unit times microseconds, so that their order cannot change them.
 PER_SECOND = 10**9
-_MOST_GROUPINGS, _MOST_PERIODS = 8, 4000
+_MOST_GROUPINGS = 8
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 Key = tuple[str, ...]
 
@@ -33,7 +33,7 @@ def parse_groupings(by: str | Iterable[str], choices: Sequence[str], report: str
         if (f"{kind}:KEY" if key else name) not in choices or not name.isprintable():
             advice = f" Use {', '.join(choices)}."
             raise BadInput(f"{report} cannot be grouped by {name[:60]!r}.{advice}")
-    if len(PERIODS.keys() & set(names)) > 1:
+    if len(set(PERIODS) & set(names)) > 1:
         raise BadInput(f"{report} can be grouped by only one of {', '.join(PERIODS)}")
     if len(names) > _MOST_GROUPINGS:
         raise BadInput(f"{report} can be grouped by at most {_MOST_GROUPINGS} things at once")
@@ -56,7 +56,11 @@ class Grouping:
         self.names, self._report, self.visible = names, report, visible
         self.columns = ", ".join(f"g{index}" for index in range(len(names)))
         period = next((name for name in names if name in PERIODS), None)
-        self._labels, self._edges = _periods(period, zone, report) if period else ([""], [-(2**62), 2**62])
+        self.periods = periods_of(report, period, zone) if period else []
+        self._labels = [each.key for each in self.periods] or [""]
+        self._starts = {each.key: each.since for each in self.periods}
+        # In microseconds. The outer two are open.
+        self._edges = [-(2**62), *(_microseconds(each.since) for each in self.periods[1:]), 2**62]
 
     async def prepare(self) -> None:
         edges = zip(self._edges, self._edges[1:], strict=False)
@@ -81,7 +85,11 @@ class Grouping:
         return (view_of(key[self.names.index("job")]) or None) if "job" in self.names else None
 
     def order(self, key: Key) -> tuple[object, ...]:
-        return *((value == NONE, value) for value in self.by(key).values()), self.view(key) or ""
+        values = (
+            self._starts.get(value, value) if name in PERIODS else value
+            for name, value in self.by(key).items()
+        )
+        return *((value == NONE, value) for value in values), self.view(key) or ""
 
     def at(self, rows: str, moment: str, more: str, lacks: Collection[str] = ()) -> str:
         """The groups and `more` columns of `rows`, each of which is in the period of its `moment`."""
@@ -140,30 +148,10 @@ class Grouping:
         return f"CASE WHEN {moment} {before} {self._edges[middle]} THEN {early} ELSE {late} END"
 
 
+def _microseconds(time: str) -> int:
+    return (datetime.fromisoformat(time) - _EPOCH) // timedelta(microseconds=1)
+
+
 def _mark(name: str) -> str:
     kind, _, key = name.partition(":")
     return f"coalesce({kind}s[{literal(key)}], namespace_{kind}s[{literal(key)}])"
-
-
-def _periods(period: str, zone: tzinfo, report: Report) -> tuple[list[str], list[int]]:
-    """Their names, and the microseconds at which they begin and end. The outer two are open."""
-    began = min((each.first for each in report.windows if each.first), default="")
-    if not (began and report.since and report.until) or report.since > max(
-        each.last or "" for each in report.windows
-    ):
-        return [""], [-(2**62), 2**62]
-    since, until = (datetime.fromisoformat(each) for each in (max(report.since, began), report.until))
-    day = since.astimezone(zone).date()
-    labels, edges = [day.strftime(PERIODS[period])], [-(2**62)]
-    while (start := datetime.combine(day := _next(day, period), time(), zone)) < until:
-        labels.append(day.strftime(PERIODS[period]))
-        edges.append((start - _EPOCH) // timedelta(microseconds=1))
-        if len(labels) > _MOST_PERIODS:
-            raise BadInput(f"the window has over {_MOST_PERIODS:,} {period}s: give a later --since")
-    return labels, [*edges, 2**62]
-
-
-def _next(day: date, period: str) -> date:
-    if period == "month":
-        return (day.replace(day=1) + timedelta(days=31)).replace(day=1)
-    return day + timedelta(days=7 - day.weekday() if period == "week" else 1)

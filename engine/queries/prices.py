@@ -12,7 +12,7 @@ from ...events.errors import BadInput
 from ...events.quantity import IN_BYTES
 from ...projections.ledger.devices import gpus_in_one
 from ..runtime.yaml_data import load_yaml
-from .groupings import PER_SECOND
+from .groupings import ANY, PER_SECOND
 
 _MOST_BYTES = 2**20
 _Price = Annotated[float, Meta(ge=0, le=10**15)]
@@ -30,8 +30,8 @@ class Prices(Struct, forbid_unknown_fields=True):
         """`resource` is empty for all the GPUs of `model`. None when GPUs have no price."""
         is_gpu = not resource or gpus_in_one(resource)
         if not resource:
-            price = self.models.get(model, 0)
-        elif is_gpu and model in self.models:
+            price = self._of_model(model) or 0
+        elif is_gpu and self._of_model(model) is not None:
             price = 0
         elif is_gpu and resource not in self.resources:
             return None
@@ -43,6 +43,9 @@ class Prices(Struct, forbid_unknown_fields=True):
             / (3600 * PER_SECOND * (2**30 if resource.startswith(IN_BYTES) else 1))
         )
 
+    def _of_model(self, model: str) -> float | None:
+        return self.models.get(model, self.models.get(ANY))
+
     def lacking(self, held: Mapping[tuple[str, str], int]) -> list[str]:
         """Notes on the GPUs that have no price, of these amounts by model and resource."""
         names = []
@@ -50,7 +53,7 @@ class Prices(Struct, forbid_unknown_fields=True):
             of_model = f" of model {model}" * bool(model)
             if self.cost(model, resource, 0) is None:
                 names.append(resource + of_model)
-            elif not resource and model not in self.models:
+            elif not resource and self._of_model(model) is None:
                 own = {name: n for (other, name), n in held.items() if other == model}
                 is_priced = any(
                     "gpu" in name and name in self.resources for name in own if not gpus_in_one(name)

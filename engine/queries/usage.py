@@ -15,7 +15,8 @@ from ...projections.tables.waits import WaitRow
 from ..log.moments import When
 from ..runtime.progress import QUIET, Reporter
 from .filters import Limits, Names, split_names, visible_rows
-from .groupings import MARKS, PERIODS, TOTAL, Grouping, parse_groupings, parse_zone, seconds
+from .groupings import MARKS, TOTAL, Grouping, parse_groupings, parse_zone, seconds
+from .periods import PERIODS, Period
 from .prices import GivenPrices, Prices, read_prices
 from .spreadsheet import to_csv
 from .usage_sums import GPUS, LARGEST, SIZES, Summer, Sums, Waiting
@@ -63,6 +64,7 @@ class Usage(Struct):
     notes: list[str]
     timezone: str = "UTC"
     currency: str | None = None
+    periods: list[Period] = []
 
 
 async def usage(
@@ -105,6 +107,7 @@ async def usage(
         notes=notes,
         timezone=timezone,
         currency=priced.currency if priced else None,
+        periods=grouping.periods,
     )
 
 

@@ -244,10 +244,10 @@ def test_labels_and_affinity_reach_every_pod_and_bridges_stay_apart():
 
 def test_the_ingress_leads_to_the_service_and_messages_link_to_it():
     service = {"port": 443, "labels": {"team": "007"}, "annotations": {"internal": "true"}}
-    rules = [{"namespace": "ml"}]
+    rules, prices = [{"namespace": "ml"}], {"models": {"any": 2.5}}
     manifests = render(
         {
-            "server": {"service": service},
+            "server": {"service": service, "prices": prices},
             "ingress": EVERYTHING["ingress"] | {"tlsSecret": "outer", "className": "nginx"},
             "notify": EVERYTHING["notify"] | {"rules": rules},
         }
@@ -263,6 +263,13 @@ def test_the_ingress_leads_to_the_service_and_messages_link_to_it():
     assert "--page-url=https://schedlog.example.com/" in notify["spec"]["containers"][0]["args"]
     assert notify["metadata"]["annotations"]["checksum/rules"]
     assert yaml.safe_load(by_name(manifests, "ConfigMap")["notify"]["data"]["rules.yaml"]) == {"rules": rules}
+    assert yaml.safe_load(by_name(manifests, "ConfigMap")["server"]["data"]["prices.yaml"]) == prices
+    pod = pod_templates(manifests)["server"]
+    assert pod["metadata"]["annotations"]["checksum/prices"]
+    assert "--prices=/etc/schedlog/server/prices.yaml" in pod["spec"]["containers"][0]["args"]
+    assert "/etc/schedlog/server" in [
+        each["mountPath"] for each in pod["spec"]["containers"][0]["volumeMounts"]
+    ]
 
 
 def test_a_long_release_name_gives_valid_and_distinct_names():

@@ -324,3 +324,29 @@ def test_the_commands_print_each_part():
     printed = command("usage", "--by", "node", "--by", "day", *where)
     assert all(each in printed for each in ("Goodput", "2 node-failure", "by the job's size", "by blocker"))
     assert "THE JOB'S BLOCKER" in command("capacity", *where)
+
+
+async def test_hours_keep_their_order_when_clocks_go_back_and_cut_ones_are_partial(opened):
+    held = pod("p", 2, "a")
+    async with opened(
+        node("a", 8).added("2026-10-24T23:30:00Z"),
+        held.added("2026-10-24T23:30:00Z"),
+        held.deleted("2026-10-25T01:45:00Z"),
+    ) as client:
+        result = await client.usage("hour", timezone="Europe/Berlin", prices={"models": {"any": 3}})
+        minutes = await client.capacity("minute", since="2026-10-25T01:43:30Z", timezone="Asia/Kolkata")
+    assert [(row.key, row.gpu_seconds / HOUR, row.cost) for row in result.items] == [
+        ("2026-10-25T01:00+02:00", 1, 3),
+        ("2026-10-25T02:00+02:00", 2, 6),
+        ("2026-10-25T02:00+01:00", 1.5, 4.5),
+    ]
+    assert [(each.since[11:16], each.until[11:16], each.partial) for each in result.periods] == [
+        ("23:30", "00:00", True),
+        ("00:00", "01:00", False),
+        ("01:00", "01:45", True),
+    ]
+    assert not [note for note in result.notes if "price" in note]
+    assert [(row.key, row.gpu_seconds) for row in minutes.items] == [
+        ("2026-10-25T07:13+05:30", 8 * 30),
+        ("2026-10-25T07:14+05:30", 8 * 60),
+    ]

@@ -57,6 +57,7 @@ server:
   kubeconfigSecret: ""
   authContexts: {}
   tlsSecret: ""  # A Secret with tls.crt and tls.key. The server then speaks only TLS.
+  prices: {}  # As in a file of prices, for the costs in the page's reports.
   service:
     type: ClusterIP
     port: 8470

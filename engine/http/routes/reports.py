@@ -18,7 +18,8 @@ from ...log.fleet import logs_of
 from ...queries.capacity import Capacity, capacity, capacity_csv
 from ...queries.filters import Limits, split_names
 from ...queries.jobs import JobQuery, Jobs, jobs, jobs_csv
-from ...queries.prices import read_prices
+from ...queries.label_keys import LabelKeys, label_keys
+from ...queries.prices import Prices, read_prices
 from ...queries.sql import SECONDS, Rows, rows_csv, sql
 from ...queries.table_files import write_tables
 from ...queries.usage import Usage, usage, usage_csv
@@ -45,7 +46,9 @@ class Fleet:
     names: list[str]
     limits: Limits
 
-    async def answer(self, question: _Question, form: str, as_csv: Callable[[Any], str]) -> Response[Any]:
+    async def answer(
+        self, question: _Question, form: str = "json", as_csv: Callable[[Any], str] | None = None
+    ) -> Response[Any]:
         args = (self.names, question, as_csv if form == "csv" else None)
         response: Response[Any] = json_response(
             await run_with_warnings(self.site, _answer, self.target, *args)
@@ -161,6 +164,20 @@ def _pairs(prices: list[str] | None) -> dict[str, str]:
     return dict(each.rpartition("=")[::2] for each in prices or ())
 
 
+@get("/prices", responses=problems())
+async def get_prices(site: TheSite, opened: Opened) -> Prices:
+    """Those of `--prices`, for whoever wants to pass them to /usage."""
+    return site.prices
+
+
+@get("/labels", responses=problems())
+async def get_labels(asked: Asked, since: At = None, until: At = None) -> Response[LabelKeys]:
+    """The keys of the labels that the window's jobs or their namespaces have."""
+    return await asked.answer(
+        partial(label_keys, since=since or None, until=until or None, limits=asked.limits)
+    )
+
+
 @get("/capacity", responses=problems())
 async def get_capacity(
     asked: Asked,
@@ -203,4 +220,4 @@ async def get_table(site: TheSite, opened: Opened, table: FromPath[str], until: 
 
 
 OF_A_FLEET = [get_jobs, get_usage, get_capacity, get_sql]
-ROUTES = [*OF_A_FLEET, get_table]
+ROUTES = [*OF_A_FLEET, get_prices, get_labels, get_table]

@@ -66,6 +66,9 @@
 {{- range $cluster, $context := $server.authContexts }}
 - {{ printf "--auth-context=%s=%s" $cluster $context | quote }}
 {{- end }}
+{{- if $server.prices }}
+- --prices=/etc/schedlog/server/prices.yaml
+{{- end }}
 {{- if $server.tlsSecret }}
 - --tls-cert=/etc/schedlog/tls/tls.crt
 - --tls-key=/etc/schedlog/tls/tls.key
@@ -126,7 +129,8 @@
 {{- if eq (last .) "server" }}
 {{- include "schedlog.secretVolume" (list "tls" $root.Values.server.tlsSecret "tls.crt" "tls.key") }}
 {{- include "schedlog.secretVolume" (list "kube" $root.Values.server.kubeconfigSecret "kubeconfig") }}
-{{- else if or (eq (last .) "backup") (and (eq (last .) "notify") $root.Values.notify.rules) }}
+{{- end }}
+{{- if or (eq (last .) "backup") (and (eq (last .) "notify") $root.Values.notify.rules) (and (eq (last .) "server") $root.Values.server.prices) }}
 {{ last . }}:
   configMap: { name: {{ include "schedlog.name" $root }}-{{ last . }} }
 {{- end }}

@@ -22,8 +22,11 @@ spec:
   template:
     metadata:
       labels: {{ include "schedlog.podLabels" $self }}
-      {{- /* notify reads its rules when it starts. */}}
+      {{- /* notify reads its rules when it starts, and the server its prices. */}}
       {{- $checksum := empty $values.rules | ternary dict (dict "checksum/rules" (toJson $values.rules | sha256sum)) }}
+      {{- with $values.prices }}
+      {{- $_ := set $checksum "checksum/prices" (toJson . | sha256sum) }}
+      {{- end }}
       annotations: {{ merge $checksum $.Values.podAnnotations | toJson }}
     spec:
       {{- include "schedlog.pod" $self | nindent 6 }}
