@@ -1,1 +1,47 @@
-export {};
+// The reports screen: one window, its headline figures, and a panel for each report.
+
+import { byId, el, fill, uncertain } from "../core/dom.js";
+import { plural } from "../core/format.js";
+import { showing } from "../core/frame.js";
+import { fromLog, stretch } from "../core/time.js";
+import { byQueue, onAnswer } from "./answers.js";
+import { capacity, stranded } from "./capacity.js";
+import { headlines } from "./headlines.js";
+import { lost } from "./lost.js";
+import { panel } from "./panel.js";
+import { use } from "./use.js";
+import { waitsByQueue, waitsBySize, worstWaits } from "./waits.js";
+import { fault, windowControls } from "./window.js";
+
+/** @type {import("./panel.js").Report<any>[]} */
+const REPORTS = [use, capacity, stranded, waitsByQueue, worstWaits, waitsBySize, lost];
+const MOST_NOTES = 2;
+
+/** Reports share most of their notes, so each is told once. */
+function notes() {
+  const all = [...new Set(REPORTS.flatMap(({ from }) => from.answer?.notes ?? []))];
+  const rest = all.slice(MOST_NOTES);
+  return el(
+    "div",
+    { class: "notes", "data-key": "notes" },
+    uncertain(all.slice(0, MOST_NOTES)),
+    rest.length > 0 && el("details", {}, el("summary", {}, plural(rest.length, "more note")), uncertain(rest)),
+  );
+}
+
+onAnswer(() => {
+  if (!showing("reports")) return fill(byId("reports"));
+  const { since, until } = byQueue.answer ?? {};
+  fill(
+    byId("reports"),
+    el(
+      "div",
+      { class: "sheet" },
+      el("h2", {}, "Reports", el("small", {}, since && until && `${stretch(fromLog(since), fromLog(until))} UTC`)),
+      windowControls(),
+      fault()
+        ? el("p", { class: "banner", role: "alert" }, fault())
+        : [notes(), headlines(), el("div", { class: "panels", "data-key": "panels" }, REPORTS.map(panel))],
+    ),
+  );
+});
