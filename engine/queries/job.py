@@ -18,12 +18,14 @@ from ..log.moments import Moment, When, resolve
 from ..runtime.progress import QUIET, Reporter
 from ..tables.database import literal
 from ..tables.reading import Tables, empty_tables
+from .job_lanes import LANE_ROWS, JobLane, lane_of
 from .lookup import LOOKUP, find_lives, life_at, listed
 from .story import ROWS
 from .why import Why, end_of, follow_job, tell
 
 MOST_HOLDERS = 50
 MOST_HOLDS = 2000
+_OF_THE_LANE = [row for row in LANE_ROWS if row not in (*LOOKUP, *ROWS)]
 
 
 class Hold(Struct):
@@ -56,11 +58,11 @@ class Life(Struct):
 class WholeLife(Struct):
     """`lives` are all that have had the name, this one too. `holds` are those of the largest holders.
 
-    Each holder has all of its holds or none, unless `holds_end`, a time, says that the later ones are left out.
+    If there are too many, those that begin from `holds_end` on are left out. Its times are epoch microseconds.
     """
 
     why: Why
-    lane: object
+    lane: JobLane
     lives: list[Life]
     holds: list[Hold]
     holds_end: int | None
@@ -74,8 +76,8 @@ async def whole_life(
     Wanted.named(name)
     moment = await resolve(log, None)
     end = await end_of(log, moment, True)
-    async with empty_tables([*LOOKUP, *ROWS]) as tables:
-        await tables.add(log, Moment(moment.seq, end), reporter=reporter, later=ROWS)
+    async with empty_tables([*LOOKUP, *ROWS, *_OF_THE_LANE]) as tables:
+        await tables.add(log, Moment(moment.seq, end), reporter=reporter, later=[*ROWS, *_OF_THE_LANE])
         latest, lives = await find_lives(tables, name, moment.seq, own)
         found = latest if life is None else await life_at(log, name, lives, life)
         if found is None:
@@ -90,8 +92,10 @@ async def whole_life(
         )
         auditor = await follow_job(log, found, moment.seq, reporter)
         why, story = await tell(tables, JOB, found.name.key, auditor, moment, end, reporter, own)
+        await tables.reach_back(_OF_THE_LANE, found.seq - 1, reporter)
+        lane = await lane_of(tables, found.id)
         holds, holds_end = _holds(story, microseconds_between(EPOCH, end))
-        return WholeLife(why, None, list(map(_life, rows)), holds, holds_end, await _parties(tables, story))
+        return WholeLife(why, lane, list(map(_life, rows)), holds, holds_end, await _parties(tables, story))
 
 
 def _life(row: JobRow) -> Life:

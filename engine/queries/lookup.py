@@ -69,15 +69,17 @@ async def search(tables: Tables, wanted: Wanted) -> tuple[Found | None, list[Fou
 async def life_at(log: Log, name: str, lives: list[Found], when: int | str | datetime) -> Found | None:
     """The one of a name's `lives` that it stood for at a record or a time. None if it had had none yet.
 
-    A life's first record always chooses it, even one that is no longer kept.
+    A life's first record and the time of its creation always choose it, even if they are no longer kept.
     """
     wanted, point = Wanted.named(name), parse_when(when)
+    if exact := [each for each in lives if point in (each.seq, each.created)]:
+        return max(exact, key=lambda each: (wanted.is_own(each.name), each.seq))
     seq = point if isinstance(point, int) else await log.seq_at(point)
     if seq > (last := await log.last_seq()):
         raise BadInput(f"there is no record {seq}: the log of {log.cluster} ends at {last}")
     begun = [each for each in lives if each.seq <= seq]
     if there := [each for each in begun if each.gone is None or each.gone >= seq]:
-        return max(there, key=lambda each: (each.seq == point, wanted.is_own(each.name), each.seq))
+        return max(there, key=lambda each: (wanted.is_own(each.name), each.seq))
     # An object is made a little ahead of its first record, or long ahead if a listing shows it.
     made = (each for each in lives if each.seq > seq and isinstance(point, str) and each.created <= point)
     return next(made, None) or max(begun, key=lambda each: each.gone or 0, default=None)
