@@ -58,6 +58,7 @@ OPENINGS = {
     "get_lanes": Opening(("lanes",), view=JOB),
     "get_search": Opening(("items",), view=JOB),
     "get_moment": Opening(),
+    "get_readings": Opening(),
     "get_job": Opening(view=JOB),
     "get_pods": Opening(),
     "get_record": Opening(("record",)),

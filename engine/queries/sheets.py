@@ -8,7 +8,7 @@ from ...projections.builtin import BUILTIN, TITLES
 from ...projections.columns import tabulate
 from ..log.base import Log
 from ..log.moments import When
-from .summary import MomentSummary, summarize
+from .summary import FIRST_PAGE, MomentSummary, Paging, summarize
 
 
 class ViewInfo(Struct):
@@ -30,10 +30,11 @@ class Heading(Struct):
 
 
 class Sheet(MomentSummary):
-    """`rows` has the cells of each of the `items`."""
+    """`rows` has the cells of each of the `items`, and `views` describes those that `counts` names."""
 
     columns: list[Heading]
     rows: list[list[Any]]
+    views: list[ViewInfo]
 
 
 def view_infos() -> list[ViewInfo]:
@@ -49,14 +50,20 @@ def view_infos() -> list[ViewInfo]:
     ]
 
 
-async def sheet(log: Log, view: str | None, at: When = None, own: frozenset[str] | None = None) -> Sheet:
-    found = await summarize(log, view, at, own)
-    if view is None:
-        return Sheet(**structs.asdict(found), columns=[], rows=[])
+async def sheet(
+    log: Log,
+    view: str | None,
+    at: When = None,
+    own: frozenset[str] | None = None,
+    paging: Paging = FIRST_PAGE,
+) -> Sheet:
+    found = await summarize(log, view, at, own, paging)
+    if (view := found.view) is None:
+        return Sheet(**structs.asdict(found), columns=[], rows=[], views=view_infos())
     # A moment has only the length of a long list, which is all that a column shows of it.
     items = [item | {name: range(n) for name, n in item.get("sizes", {}).items()} for item in found.items]
     columns, rows = tabulate(BUILTIN[view].columns, items)
     state = next(iter(BUILTIN[view].lifecycles), None)
     headings = [Heading(column.title, column.wide, column.value == state) for column in columns]
     cells = [[len(cell) if isinstance(cell, range) else cell for cell in row] for row in rows]
-    return Sheet(**structs.asdict(found), columns=headings, rows=cells)
+    return Sheet(**structs.asdict(found), columns=headings, rows=cells, views=view_infos())

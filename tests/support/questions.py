@@ -130,6 +130,7 @@ class Asker:
             "/tables/{table}": [{"table": "jobs"}],
             **{f"/api/v1/fleet/{name}": [{"?": own}] for name in ("jobs", "usage", "capacity")},
             "/api/v1/fleet/sql": [{"?": f"{own}&query={quote(QUERY)}"}],
+            "/readings": [{}, {"?": f"at={self.seq // 2}"}],
             "/moment": [{"?": f"view={view}"} for view in BUILTIN],
             "/records/{seq}": [{"seq": seq} for seq in self._one_of_each_type()],
             "/head": [{}],

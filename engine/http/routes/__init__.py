@@ -8,7 +8,7 @@ from litestar import Router
 from litestar.di import Provide
 
 from ....events.errors import SchedlogError
-from . import audits, bulk, changes, head, job, lanes, page, reports, service, static, views
+from . import audits, bulk, changes, head, job, lanes, page, readings, reports, service, static, views
 from .common import open_cluster, own_namespaces, the_site, the_viewer
 from .relaying import error_with_kind
 
@@ -21,6 +21,7 @@ _CLUSTER = Router(
         *audits.ROUTES,
         *reports.ROUTES,
         *page.ROUTES,
+        *readings.ROUTES,
         *lanes.ROUTES,
         *job.ROUTES,
         *bulk.ROUTES,

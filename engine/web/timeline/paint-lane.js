@@ -1,0 +1,66 @@
+// Draws one lane: its name, its spans and its endings.
+
+import { duration, SECOND } from "../core/time.js";
+import { isCut } from "./describe.js";
+import { shapeOf } from "./marks.js";
+import { LANE_HEIGHT } from "./rows.js";
+
+/** @import { Lane, Span } from "./answers.js" */
+/** @import { Scale } from "./axis.js" */
+/** @import { Pen } from "./pen.js" */
+
+const BAR = 15;
+const SHORT_BAR = 5;
+const SMALL = "10.5px";
+
+/** @param {Pen} pen @param {Scale} scale @param {Lane} lane @param {Span} span @param {number} y @param {number} last @param {number[]} marks */
+function paintSpan(pen, scale, lane, span, y, last, marks) {
+  const { start, end, what, short } = span;
+  const x = Math.max(scale.x(start), scale.left);
+  const width = Math.max(Math.min(scale.x(end ?? last), scale.right) - x, 2);
+  if (short) return pen.box(what, x, y + BAR - SHORT_BAR + 2, width, SHORT_BAR);
+  pen.box(what, x, y, width > 3 ? width - 1 : width, BAR, 2);
+  const room = Math.min(width, ...marks.filter((mark) => mark > x + 3).map((mark) => mark - x - 2));
+  if (room < 24) return;
+  const length = `${duration(((end ?? last) - start) / SECOND)}${end === null || isCut(lane, span) ? "+" : ""}`;
+  const text = [`${what}  ${length}`, what].find((each) => pen.measure(each, SMALL) + 12 < room);
+  if (text) pen.text(text, pen.inkOn(what), x + 7, y + BAR / 2 + 0.5, SMALL);
+}
+
+/** @param {Pen} pen @param {Scale} scale @param {Lane} lane @param {number} y @param {number} last The log's end. */
+export function paintLane(pen, scale, lane, y, last) {
+  const endings = lane.endings.filter(({ time }) => time >= scale.from && time <= scale.to);
+  const marks = endings.map(({ time }) => scale.x(time));
+  const spans = lane.spans.filter(({ start, end }) => start <= scale.to && (end ?? last) >= scale.from);
+  for (const isShort of [false, true])
+    for (const span of spans) if (span.short === isShort) paintSpan(pen, scale, lane, span, y + 3, last, marks);
+  const middle = y + LANE_HEIGHT / 2;
+  endings.forEach(({ outcome }, index) => {
+    const path = new Path2D();
+    path.addPath(new Path2D(shapeOf(outcome)), { e: marks[index], f: middle });
+    pen.shape(path, { stroke: "surface", width: 3, fill: outcome });
+  });
+  const final = endings.at(-1);
+  if (!final || final !== lane.endings.at(-1) || lane.ended === null) return;
+  const x = Math.max(scale.x(final.time), ...spans.map(({ end }) => scale.x(end ?? last))) + 10;
+  if (x + pen.measure(final.outcome, SMALL) < pen.width) pen.text(final.outcome, "muted", x, middle + 0.5, SMALL);
+}
+
+/** @param {Pen} pen @param {Scale} scale @param {Lane} lane @param {number} y @param {boolean} isChosen @param {string} [role] */
+export function paintName(pen, scale, { key }, y, isChosen, role) {
+  const [middle, indent] = [y + LANE_HEIGHT / 2 + 0.5, scale.names < 190 ? 8 : 26];
+  let room = scale.names - indent - 6;
+  if (role) {
+    const width = pen.measure(role, "9.5px") + 8;
+    pen.box("chosen", scale.names - width - 4, y + 3, width, BAR, 4);
+    pen.text(role, "accent", scale.names - width, middle, "9.5px");
+    room -= width + 1;
+  }
+  const font = isChosen ? "600 12px" : "12px";
+  const cut = key.indexOf("/") + 1;
+  const [namespace, name] = [key.slice(0, cut), key.slice(cut)];
+  const spare = room - pen.measure(name, font);
+  const used =
+    spare > 30 || spare >= pen.measure(namespace, font) ? pen.text(namespace, "muted", indent, middle, font, spare) : 0;
+  pen.text(name, "ink", indent + used, middle, font, room - used);
+}
