@@ -1,7 +1,7 @@
 // Links to a job and to a record. They are real links, so they can be copied or opened in a tab.
 
 import { el } from "./dom.js";
-import { address, addressOf } from "./state.js";
+import { address, addressOf, field } from "./state.js";
 
 /** Whether a name is the stand-in of another team's. @param {string} key */
 export const isForeign = (key) => key.startsWith("(other)");
@@ -13,7 +13,8 @@ export const name = (key) => el("bdi", {}, isForeign(key) ? "another team's job"
  * The address of a job's page. A name can have had several lives, and `life` chooses the one that it had then.
  * @param {string} key `[KIND/]NAMESPACE/NAME` @param {string | number} [life] A record's number, or a time as the server writes it.
  */
-export const jobAddress = (key, life = "") => addressOf({ select: `job/${key}`, life: String(life) });
+export const jobAddress = (key, life = "") =>
+  addressOf({ select: `job/${key}`, life: String(life), live: field("live") });
 
 /** @param {{ key: string, kind?: string }} job @param {string | number} [life] */
 export const jobLink = ({ key, kind }, life) =>
@@ -36,8 +37,11 @@ export const recordLink = (seq, { text, claim = "" } = {}) =>
     text ?? `#${seq}`,
   );
 
-/** A sentence in which each number of "record 12" or "records 12, 13" is a link. @param {string} sentence */
-export const cited = (sentence) =>
+/**
+ * A sentence in which each number of "record 12" or "records 12, 13" is a link.
+ * @param {string} sentence @param {Map<number, string>} [claims] What each record is cited for.
+ */
+export const cited = (sentence, claims) =>
   sentence
     .split(/(?<=[( ][Rr]ecord |[( ]records (?:\d+, )*)(\d+)/)
-    .map((part, index) => (index % 2 ? recordLink(part, { text: part }) : part));
+    .map((part, index) => (index % 2 ? recordLink(part, { text: part, claim: claims?.get(Number(part)) }) : part));

@@ -11,7 +11,6 @@ import { onChange } from "./state.js";
  * @property {T | null} answer That of the present question. Null while it is awaited, or if it was refused.
  * @property {T | null} latest The last that came, whatever its question: for a picture that moves meanwhile, never for a figure.
  * @property {Refusal | null} refusal
- * @property {() => void} follow For a question that has changed although the address has not.
  * @property {() => void} follow Looks at the question again, for one that depends on another source's answer.
  */
 
