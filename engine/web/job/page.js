@@ -1,1 +1,138 @@
-export {};
+// A job's page: one life of a job, from its sentence down to its records.
+
+import { inCluster } from "../core/api.js";
+import { byId, el, fill } from "../core/dom.js";
+import { showing } from "../core/frame.js";
+import { jobLink, name } from "../core/links.js";
+import { lacking, source } from "../core/source.js";
+import { address, field } from "../core/state.js";
+import { noTime, parseTime, toLog } from "../core/time.js";
+import { extentOf } from "./answer.js";
+import { narrow, renderBar } from "./bar.js";
+import { renderHistory } from "./history.js";
+import { asked, renderLead, renderRefusal } from "./lead.js";
+import { folded, stateOf, when } from "./parts.js";
+import { renderPods } from "./pods.js";
+import { renderStory } from "./story.js";
+import { renderWaits } from "./waits.js";
+
+/** @typedef {import("./answer.js").Job} Job */
+/** @template T @typedef {import("../core/source.js").Source<T>} Source */
+
+const LIVES_SHOWN = 5;
+/** The question that the page has been scrolled to its top for. @type {string | null} */
+let opened = null;
+
+/** A field as the server takes it: a record's number or a time. Null if it is neither. @param {string} text */
+function moment(text) {
+  const time = parseTime(text);
+  return /^\d*$/.test(text) ? text : time === null ? null : toLog(time);
+}
+
+const question = () =>
+  showing("job") && moment(field("life")) !== null
+    ? inCluster(`job/${asked()}`, { life: moment(field("life")) })
+    : null;
+
+/** A job that has ended may have no pods left, so they are shown as they were just before. @param {Job} answer */
+function podsMoment(answer) {
+  if (field("at") || answer.why.state !== "ended") return moment(field("at"));
+  const [[start, end], ending] = [extentOf(answer), answer.lane.endings.at(-1)];
+  return toLog(Math.max(start, (ending?.time ?? end) - 1));
+}
+
+/** @type {Source<Job>} */
+const job = source({
+  url: question,
+  show() {
+    pods.follow();
+    history.follow();
+  },
+});
+
+/** @type {Source<import("./pods.js").Pods>} */
+const pods = source({
+  url() {
+    const at = job.answer && podsMoment(job.answer);
+    return at === null ? null : inCluster(`pods/job/${asked()}`, { life: job.answer?.lane.first, at });
+  },
+  show,
+});
+
+/** @type {Source<import("./history.js").History>} */
+const history = source({ url: () => job.answer && inCluster(`history/job/${asked()}`), show });
+
+/** @param {Job} answer */
+function lives({ lives: all, lane }) {
+  const isOneName = all.every(({ key }) => key === lane.key);
+  const rows = all.toReversed().map((life) => {
+    const label = [when(life.created), !isOneName && [" ", name(life.key)], life.kind !== lane.kind && ` ${life.kind}`];
+    const { href } = /** @type {HTMLAnchorElement} */ (jobLink(life, life.first));
+    return [
+      life.first === lane.first ? el("strong", {}, label, " (this one)") : el("a", { href }, label),
+      stateOf(life),
+    ];
+  });
+  return folded(rows, LIVES_SHOWN, "pod-list");
+}
+
+/** Those without a UID differ only in when they began. @param {Job} answer @param {import("./history.js").History} all */
+function ownHistory({ why, lane }, all) {
+  const distance = (/** @type {import("./history.js").Life} */ life) => Math.abs(life.began.seq - lane.first);
+  const same = all.lives.filter(({ uid }) => !uid || !why.job?.uid || uid === why.job.uid);
+  const own = same.sort((a, b) => distance(a) - distance(b)).slice(0, 1);
+  return own.length
+    ? renderHistory({ ...all, lives: own })
+    : el("p", { class: "muted" }, "Its records are no longer kept.");
+}
+
+/** @param {string} id @param {string} title @param {import("../core/dom.js").Child[]} content */
+const section = (id, title, ...content) => el("section", { id }, el("h3", {}, title), content);
+
+/** @param {string} name */
+const unread = (name) =>
+  moment(field(name)) === null && el("p", { class: "banner", role: "alert" }, noTime(field(name)));
+
+/** @param {Job} answer */
+const whole = (answer) => [
+  el("header", { id: "job-lead" }, renderLead(answer)),
+  el("section", { id: "life" }, renderBar(answer)),
+  el(
+    "div",
+    { id: "job-columns" },
+    section("story", "What happened", renderStory(answer), renderWaits(answer)),
+    el(
+      "div",
+      {},
+      answer.lives.length > 1 && section("job-lives", "Jobs that have had this name", lives(answer)),
+      section(
+        "job-pods",
+        "Pods",
+        unread("at") || (pods.answer ? renderPods(pods.answer) : lacking(pods)),
+        field("at") && el("a", { href: address({ at: "" }) }, "Show its latest pods"),
+      ),
+      el(
+        "details",
+        { id: "job-history" },
+        el("summary", {}, el("h3", {}, "History, record by record")),
+        history.answer ? ownHistory(answer, history.answer) : lacking(history),
+      ),
+    ),
+  ),
+];
+
+function show() {
+  if (opened !== (opened = question()) && opened) scrollTo(0, 0);
+  const { answer, refusal } = job;
+  fill(
+    byId("job"),
+    showing("job") &&
+      el(
+        "div",
+        { class: "sheet", "data-key": opened },
+        unread("life") || (answer ? whole(answer) : refusal ? renderRefusal(refusal) : lacking(job)),
+      ),
+  );
+}
+
+narrow.addEventListener("change", show);

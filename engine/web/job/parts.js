@@ -3,6 +3,7 @@
 import { el } from "../core/dom.js";
 import { number } from "../core/format.js";
 import { clock, exact, fromLog, stamp } from "../core/time.js";
+import { badge } from "../core/words.js";
 
 /** @typedef {import("../core/dom.js").Child} Child */
 
@@ -28,4 +29,11 @@ export function folded(items, shown, kind) {
   if (items.length <= shown + 1) return items.length > 0 && list(items);
   const rest = items.slice(shown);
   return [list(items.slice(0, shown)), el("details", {}, el("summary", {}, `${number(rest.length)} more`), list(rest))];
+}
+
+/** A job's state, with what it waits for or how it ended. @param {{ state: string, blocker?: string | null, outcome?: string | null }} job */
+export function stateOf({ state, blocker, outcome }) {
+  if (state === "ended") return outcome && outcome !== "unknown" ? badge(outcome) : badge(state);
+  if (state === "running") return badge(state, blocker ? "running, short of pods" : state);
+  return blocker ? badge(blocker, `${state}: ${blocker}`) : badge(state);
 }

@@ -1,0 +1,78 @@
+// The jobs as a table, with the figures of `schedlog jobs`. On a phone its rows are cards.
+
+import { el, table } from "../core/dom.js";
+import { jobLink, name } from "../core/links.js";
+import { address, field } from "../core/state.js";
+import { duration } from "../core/time.js";
+import { stateOf } from "../job/parts.js";
+
+/**
+ * @typedef {object} Job
+ * @property {string} key
+ * @property {string} kind
+ * @property {string | null} uid
+ * @property {string | null} queue
+ * @property {string} state
+ * @property {string | null} blocker
+ * @property {string | null} outcome
+ * @property {string | null} by
+ * @property {string | null} reason
+ * @property {number} gpus
+ * @property {number} wait_seconds
+ * @property {number} gpu_seconds
+ * @property {number} age_seconds
+ * @property {string} created
+ */
+
+const HOURS = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+
+/** @param {number} hours */
+const gpuHours = (hours) => (!hours ? "" : hours < 0.01 ? "<0.01" : HOURS.format(hours));
+
+/** @type {{ title: string, sort: string, text: (job: Job) => string }[]} */
+const FIGURES = [
+  { title: "GPUs", sort: "gpus", text: ({ gpus }) => String(gpus || "") },
+  { title: "Age", sort: "age", text: (job) => duration(job.age_seconds) },
+  { title: "Waited", sort: "wait", text: (job) => duration(job.wait_seconds) },
+  { title: "GPU-hours", sort: "gpu-seconds", text: (job) => gpuHours(job.gpu_seconds / 3600) },
+];
+
+/** @param {{ title: string, sort: string }} figure */
+function heading({ title, sort }) {
+  const isChosen = field("sort") === sort;
+  return el(
+    "th",
+    { class: "figure", "aria-sort": isChosen ? "descending" : null },
+    el(
+      "a",
+      { href: address({ sort: isChosen ? "" : sort }), title: isChosen ? "Waiting first" : "Largest first" },
+      title,
+    ),
+  );
+}
+
+/** @param {Job} job */
+function row(job) {
+  const by = job.state === "ended" && job.by;
+  return el(
+    "tr",
+    { "data-key": `${job.key} ${job.uid} ${job.created}` },
+    el(
+      "td",
+      { class: "job-name" },
+      jobLink(job, job.created),
+      el("p", { class: "muted" }, job.kind, job.queue && [" in queue ", name(job.queue)]),
+    ),
+    el(
+      "td",
+      { class: "job-state" },
+      stateOf(job),
+      by && [" for ", name(by)],
+      job.reason && el("p", { class: "muted", title: job.reason }, job.reason),
+    ),
+    FIGURES.map(({ title, text }) => el("td", { class: "figure", "data-label": title }, text(job))),
+  );
+}
+
+/** @param {Job[]} jobs */
+export const jobTable = (jobs) => table(["Job", "State", ...FIGURES.map(heading)], jobs.map(row));
