@@ -8,7 +8,7 @@ import { groupName, NONE, sum } from "./figures.js";
 /** @typedef {import("./answers.js").UsageRow} UsageRow */
 /** @typedef {import("./bars.js").Look & { name: string, rows: UsageRow[], filter: Record<string, string> | null }} Series */
 
-const [MOST, TONES, PATTERNS] = [7, 7, 5];
+const [MOST, TONES, PATTERNS] = [7, 8, 5];
 
 /** The jobs list's filter for some teams. @param {string} by @param {string[]} keys */
 function only(by, keys) {

@@ -96,7 +96,7 @@ export const worstWaits = {
   id: "worst-waits",
   title: "The worst waits",
   counts:
-    "The jobs that waited in the window, by all the waiting of their lives up to its end, including any before it began.",
+    "The jobs with such a wait, by all their waiting up to the window's end: earlier waits and time spent suspended count too.",
   from: longest,
   draw(answer) {
     const { items, matched } = answer;

@@ -9,6 +9,7 @@ import { DAY, exact, HOUR, MINUTE, noTime, parseTime, stamp, toLog } from "../co
 
 /** @type {[string, number][]} */
 const LENGTHS = [
+  ["minute", MINUTE],
   ["5 minutes", 5 * MINUTE],
   ["hour", HOUR],
   ["24 hours", DAY],
@@ -58,7 +59,7 @@ export function windowControls() {
   const { first, last } = log() ?? { first: 0, last: 0 };
   const choices = [
     ...LENGTHS.filter(([, span]) => span < last - first)
-      .slice(-4)
+      .slice(-3)
       .map(([text, span]) => ({ text: `Last ${text}`, since: exact(last - span), until: exact(last) })),
     { text: "Whole log", since: "", until: "" },
   ];
