@@ -9,6 +9,7 @@ from .blockers.limits import Limits
 from .endings.witness import Witness
 from .ledger.facts import JobName
 from .ledger.tracker import Tracker
+from .proof import Proofs
 from .rules.rule import Rule
 from .translator import Translator
 from .view import View
@@ -54,6 +55,8 @@ class Scheduler:
     # Its messages about waits, the most decisive first, and the Events and conditions that carry them.
     wordings: ClassVar[Sequence[Wording]] = ()
     reason_sources: ClassVar[ReasonSources] = ReasonSources()
+    # The fields that show a holder, a blocker or an outcome, in its own kinds and in others that it marks.
+    proofs: ClassVar[Proofs] = {}
 
     @classmethod
     def link_of(cls, kind: str, key: str) -> str:

@@ -3,10 +3,12 @@
 from importlib.metadata import entry_points
 
 from ..events.decode import declare
+from ..events.record import AnyRecord, ObjectRecord
 from .kai.scheduler import Kai
 from .kubernetes.scheduler import Kubernetes
 from .kueue.scheduler import Kueue
 from .ledger.ledger import Ledger
+from .proof import ANY_KIND, Proof
 from .scheduler import Scheduler
 from .volcano.scheduler import Volcano
 from .yunikorn.scheduler import YuniKorn
@@ -27,3 +29,10 @@ declare({name: kind.slim for each in SCHEDULERS for name, kind in each.kinds.ite
 
 def new_ledger() -> Ledger:
     return Ledger(SCHEDULERS)
+
+
+def proofs_of(record: AnyRecord) -> list[Proof]:
+    """Those of its kind's own scheduler first, then the marks of others, and then what any object has."""
+    names = (record.kind, ANY_KIND) if isinstance(record, ObjectRecord) else (record.type,)
+    ordered = sorted(SCHEDULERS, key=lambda each: record.kind not in each.kinds)
+    return [proof for name in names for each in ordered for proof in each.proofs.get(name, ())]

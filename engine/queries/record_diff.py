@@ -1,4 +1,4 @@
-"""A stored record, and what it changed since the previous one about the same thing."""
+"""A stored record, its fields that show a claim, and what it changed since the previous one about the same thing."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -7,15 +7,22 @@ import msgspec
 from msgspec import UNSET, Struct, field
 
 from ...events.decode import decode
+from ...events.errors import BadInput, suggest
 from ...events.record import APP_RECORDS, OBJECT_EVENTS, AnyRecord, ObjectRecord
+from ...projections.blockers.verdict import BLOCKERS, TEARDOWN
+from ...projections.endings.ending import OUTCOMES, PREEMPTED
 from ...projections.fold import Fold
+from ...projections.proof import HOLDER, PREEMPTOR, Shown, most_telling, proof_in
 from ...projections.recording.inventory import Inventory
+from ...projections.schedulers import proofs_of
 from ..log.base import Log
 from ..replay.checkpoints import seek
 from ..tables.index import mentioned
+from .preemptions import Preempted, preemptions_at
 from .records import record_at
 
 _BLOCK = 4096
+_CLAIMS = (HOLDER, PREEMPTOR, *BLOCKERS, *OUTCOMES)
 _ENVELOPE = ("v", "seq", "prev", "prev_record", "time")
 
 
@@ -28,18 +35,35 @@ class Difference(Struct):
 
 
 class RecordDiff(Struct):
+    """If the record `shows` the claim, `proof` has the fields that do; otherwise, the most telling."""
+
     record: dict[str, Any]
     previous: dict[str, Any] | None
     changes: list[Difference]
+    proof: list[Shown] = []
+    shows: bool = False
+    preemptions: list[Preempted] = []
 
 
-async def record_diff(log: Log, seq: int) -> RecordDiff:
+async def record_diff(log: Log, seq: int, claim: str = "") -> RecordDiff:
+    if claim and claim not in _CLAIMS:
+        advice = suggest(claim, _CLAIMS) or " Use holder, a blocker or an outcome."
+        raise BadInput(f"there is no claim {claim[:60]!r}.{advice}")
     record = await record_at(log, seq)
     new, previous = msgspec.json.decode(record.stored), await _previous(log, record)
-    if previous is None:
-        return RecordDiff(new, None, [])
-    old = msgspec.json.decode(previous.stored)
-    return RecordDiff(new, old, changes_between(old, new))
+    old = msgspec.json.decode(previous.stored) if previous else None
+    proofs = proofs_of(record)
+    proof = proof_in(new, claim, proofs)
+    # Only these are worth the opening of the tables.
+    may_preempt = claim in (PREEMPTED, TEARDOWN) or (not claim and proof_in(new, PREEMPTED, proofs))
+    return RecordDiff(
+        record=new,
+        previous=old,
+        changes=changes_between(old, new) if old else [],
+        proof=proof or most_telling(new, proofs),
+        shows=bool(proof),
+        preemptions=await preemptions_at(log, seq) if may_preempt else [],
+    )
 
 
 def changes_between(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:

@@ -7,6 +7,7 @@ from msgspec import Struct, structs
 
 from ...events import kinds
 from ...events.times import seconds_between
+from ..ledger.devices import gpus_of
 from ..ledger.facts import ENDED, RUNNING, Allocation
 from ..ledger.job import Job
 from ..ledger.ledger import Ledger
@@ -144,9 +145,11 @@ class Judge:
         kept = (limits.reserved_by(job) for limits in self.ledger.limits.values())
         return min(shown) if shown else next(filter(None, kept), job.seq)
 
-    def bindings(self, job: Job) -> dict[str, int]:
-        """By the account of a node, a record that shows a pod of the job on that node."""
-        return {
+    def pod_evidence(self, job: Job) -> dict[str, int]:
+        """By the account of a node or of a namespace, a record of a pod of the job that counts there."""
+        pods = (pod for _, pod in self.ledger.pods.of_job(job) if pod.phase not in FINISHED)
+        counted = sorted(pods, key=lambda pod: (gpus_of(pod.request), -pod.seq))
+        return {namespace_account(job.namespace, pod.priority): pod.seq for pod in counted} | {
             account(each.node): each.seq
             for each in reversed(self._placed(job))
             for account in (node_account, shared_account)

@@ -47,7 +47,7 @@ def own_verdicts(wants: Wants, reviews: Sequence[Review[Any]], ledger: Ledger) -
         yield Verdict(
             blocker=BACKOFF,
             text="a pod of it failed, and its controller sits out a delay before it makes another",
-            records=(demand.seq,),
+            records=(*(pod.seq for _, pod in wants.failed[-1:]), demand.seq),
             expires=_LONGEST_BACKOFF,
             then=Verdict(blocker=UNKNOWN, text="a pod of it failed, and its controller has made no other"),
         )

@@ -8,6 +8,7 @@ from ..scheduler import Kind, Scheduler
 from .endings import KaiEndings
 from .limits import KaiLimits
 from .objects import PodGroup, Queue
+from .proofs import PROOFS
 from .queues import Queues
 from .rules import RULES
 from .tracker import KaiTracker
@@ -29,3 +30,4 @@ class Kai(Scheduler):
     limits = KaiLimits
     endings = KaiEndings
     wordings, reason_sources = WORDINGS, SOURCES
+    proofs = PROOFS

@@ -7,6 +7,7 @@ from ...events import kinds
 from ..scheduler import Kind, Scheduler
 from . import VIEWS
 from .endings import KubernetesEndings
+from .proofs import PROOFS
 from .rules import RULES
 from .tracker import KubernetesTracker
 from .wordings import SOURCES, WORDINGS
@@ -54,3 +55,4 @@ class Kubernetes(Scheduler):
     tracker = KubernetesTracker
     endings = KubernetesEndings
     wordings, reason_sources = WORDINGS, SOURCES
+    proofs = PROOFS

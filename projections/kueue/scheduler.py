@@ -9,6 +9,7 @@ from . import VIEWS
 from .cohorts import Cohorts
 from .endings import KueueEndings
 from .limits import KueueLimits
+from .proofs import PROOFS
 from .rules import RULES
 from .states import WORKLOADS
 from .tracker import KueueTracker
@@ -36,3 +37,4 @@ class Kueue(Scheduler):
     limits = KueueLimits
     endings = KueueEndings
     wordings, reason_sources = WORDINGS, SOURCES
+    proofs = PROOFS

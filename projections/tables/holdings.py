@@ -104,9 +104,9 @@ class Holdings:
             self._release(job, account, held.pop(account), time)
         if len(held) < len(charges):
             shown, units = self._judge.evidence(job), _units(job, self._judge.ledger)
-            bindings = self._judge.bindings(job)
+            of_pods = self._judge.pod_evidence(job)
             for account in [name for name in charges if name not in held]:
-                held[account] = _Held(charges[account], time, bindings.get(account, shown), units)
+                held[account] = _Held(charges[account], time, of_pods.get(account, shown), units)
                 bump(self._holders, account, 1)
         if held:
             self._state.by_root[job.root] = held

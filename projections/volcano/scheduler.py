@@ -12,6 +12,7 @@ from . import VIEWS
 from .conventions import JOBS, PODGROUPS
 from .endings import VolcanoEndings
 from .limits import VolcanoLimits
+from .proofs import PROOFS
 from .rules import RULES
 from .tracker import VolcanoTracker
 from .wordings import SOURCES, WORDINGS
@@ -35,6 +36,7 @@ class Volcano(Scheduler):
     limits = VolcanoLimits
     endings = VolcanoEndings
     wordings, reason_sources = WORDINGS, SOURCES
+    proofs = PROOFS
 
     @classmethod
     def command_of(cls, record: ObjectRecord[Any]) -> tuple[JobName, str] | None:

@@ -201,6 +201,7 @@ class YuniKornLimits(Limits[_State, _Terms]):
                 resource=resource,
                 amount=limits.max[resource],
                 seq=seq,
+                also=self.state.settings_seq,  # A dynamic queue has its parent's template.
                 set_by=(f"queue {level}",),
             )
             if whole.get(resource, 0) > limit.amount:

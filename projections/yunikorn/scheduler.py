@@ -11,6 +11,7 @@ from . import VIEWS
 from .endings import YuniKornEndings
 from .limits import YuniKornLimits
 from .pods import APPS, SCHEDULER, app_id
+from .proofs import PROOFS
 from .queues import YuniKornQueues
 from .rules import RULES
 from .saved_feed import SavedFeed
@@ -32,6 +33,7 @@ class YuniKorn(Scheduler):
     limits = YuniKornLimits
     endings = YuniKornEndings
     wordings, reason_sources = WORDINGS, SOURCES
+    proofs = PROOFS
 
     @classmethod
     def link_of(cls, kind: str, key: str) -> str:
