@@ -112,8 +112,12 @@ export function fill(parent, ...children) {
   }
 }
 
-/** @param {string[]} notes */
-export const uncertain = (notes) => notes.map((note) => el("p", { class: "banner" }, `Incomplete: ${note}`));
+/** One gap can bring a note for each kind, so many are folded behind the first. @param {string[]} notes */
+export function uncertain(notes) {
+  const banners = notes.map((note) => el("p", { class: "banner" }, `Incomplete: ${note}`));
+  if (notes.length <= 2) return banners;
+  return [banners[0], el("details", {}, el("summary", {}, `${notes.length - 1} more notes`), banners.slice(1))];
+}
 
 /** @param {Child[]} headings @param {Child} rows */
 export function table(headings, rows) {

@@ -4,7 +4,7 @@ import { get, Refusal } from "./api.js";
 import { field } from "./state.js";
 import { fromLog } from "./time.js";
 
-/** @typedef {{ cluster: string, seq: number, first_time: string | null, time: string | null, lag_seconds: number | null, stale: boolean, error: string | null }} Status */
+/** @typedef {{ cluster: string, seq: number, kept_from: number, first_time: string | null, time: string | null, lag_seconds: number | null, stale: boolean, error: string | null }} Status */
 
 const LOOK_EVERY = 5000;
 
@@ -33,6 +33,7 @@ export function log() {
     seq,
     first: fromLog(first ?? time),
     last: fromLog(time),
+    cut: status.kept_from > 1,
     bridged: lag !== null,
     stale,
     unseen: seq - (shown.get(status.cluster) ?? seq),
