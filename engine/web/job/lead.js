@@ -6,6 +6,7 @@ import { cited, jobAddress, name } from "../core/links.js";
 import { log } from "../core/log.js";
 import { addressOf, field } from "../core/state.js";
 import { fromLog, SECOND, stamp, toLog } from "../core/time.js";
+import { allTime } from "../jobs/question.js";
 import { extentOf } from "./answer.js";
 import { stateOf } from "./parts.js";
 
@@ -101,6 +102,6 @@ export function renderRefusal({ message, status }) {
     el("h2", {}, title),
     el("p", {}, before, links, after),
     field("life") && status !== 403 && el("a", { href: jobAddress(asked()) }, "Look for the latest job of this name"),
-    el("a", { href: addressOf({ page: "jobs", since: "0" }) }, "See all jobs"),
+    el("a", { href: addressOf({ page: "jobs", since: allTime() }) }, "See all jobs"),
   );
 }

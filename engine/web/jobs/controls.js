@@ -4,10 +4,10 @@ import { el, options } from "../core/dom.js";
 import { address, field, go } from "../core/state.js";
 import { DAY, exact, SECOND, toLog } from "../core/time.js";
 import { BLOCKERS, OUTCOMES } from "../core/words.js";
-import { chosenFilters, FILTERS, timeIn } from "./question.js";
+import { allTime, chosenFilters, FILTERS, timeIn } from "./question.js";
 
-/** As `since`, record 0 is ahead of everything. */
-export const ALL_TIME = "0";
+/** @typedef {{ first: number, last: number, cut: boolean }} Extent */
+
 const PERIODS = { "24 h": DAY, "7 days": 7 * DAY };
 const SORTS = [
   ["", "Waiting first"],
@@ -26,8 +26,8 @@ const setter =
   ({ target }) =>
     go({ [name]: target.value.trim(), limit: "" });
 
-/** @param {number} last The log's end. */
-function periods(last) {
+/** @param {Extent} log */
+function periods({ first, last, cut }) {
   /** @param {string} label @param {string} since @param {boolean} isChosen */
   const button = (label, since, isChosen) =>
     el(
@@ -37,6 +37,7 @@ function periods(last) {
     );
   const back = Object.entries(PERIODS).map(([label, length]) => {
     const since = toLog(Math.floor((last - length) / SECOND) * SECOND).replace(".000000", "");
+    if (cut && last - length < first) return null; // It is no longer kept.
     // The log grows, and the choice stays the same one for a while.
     return button(label, since, Math.abs(last - (timeIn("since") ?? 0) - length) < length / 100);
   });
@@ -45,7 +46,7 @@ function periods(last) {
     { class: "joined", role: "group", "aria-label": "Period" },
     button("Now", "", !field("since")),
     back,
-    button("All", ALL_TIME, field("since") === ALL_TIME),
+    button("All", allTime(), field("since") === allTime()),
   );
 }
 
@@ -59,7 +60,7 @@ const among = (any, words) => [["", any], ...words.map((word) => [word, word])];
 /** @param {string} name @param {string} placeholder @param {string[]} [known] */
 function text(name, placeholder, known = []) {
   const time = ["since", "until"].includes(name) ? timeIn(name) : null;
-  const value = time !== null ? exact(time) : name === "since" && field(name) === ALL_TIME ? "" : field(name);
+  const value = time !== null ? exact(time) : name === "since" && field(name) === "0" ? "" : field(name);
   const plain = { autocomplete: "off", autocapitalize: "none", spellcheck: "false" };
   return [
     el("input", { name, value, placeholder, list: `known-${name}`, ...plain, change: setter(name) }),
@@ -110,12 +111,12 @@ function chips() {
   );
 }
 
-/** @param {number} last The log's end. @param {import("./rows.js").Job[]} jobs */
-export const controls = (last, jobs) => [
+/** @param {Extent} log @param {import("./rows.js").Job[]} jobs */
+export const controls = (log, jobs) => [
   el(
     "div",
     { id: "job-controls" },
-    periods(last),
+    periods(log),
     choice("state", among("Any state", ["waiting", "running", "ended"]), "State"),
     choice("sort", SORTS, "Order"),
   ),

@@ -8,8 +8,8 @@ import { log } from "../core/log.js";
 import { lacking, source } from "../core/source.js";
 import { address, amend, field } from "../core/state.js";
 import { fromLog, stamp, stretch } from "../core/time.js";
-import { ALL_TIME, controls, noFilters } from "./controls.js";
-import { chosenFilters, mistakes, outside, parameters } from "./question.js";
+import { controls, noFilters } from "./controls.js";
+import { allTime, chosenFilters, mistakes, outside, parameters } from "./question.js";
 import { jobTable } from "./rows.js";
 
 /** @typedef {{ since: string | null, until: string | null, items: import("./rows.js").Job[], matched: number, notes: string[] }} Jobs */
@@ -46,7 +46,7 @@ async function download({ currentTarget: button }) {
 function period({ since, until }) {
   if (!until) return "before the log's first record";
   if (!field("since")) return `at ${stamp(fromLog(until))} UTC`;
-  if (!since || field("since") === ALL_TIME) return `in all of the log, up to ${stamp(fromLog(until))} UTC`;
+  if (!since) return `in all of the log, up to ${stamp(fromLog(until))} UTC`;
   return `from ${stretch(fromLog(since), fromLog(until))} UTC`;
 }
 
@@ -64,7 +64,7 @@ function summary(answer) {
 /** @param {Jobs} answer */
 function none(answer) {
   const isFiltered = chosenFilters().length > 0;
-  const past = address({ since: ALL_TIME, until: "" });
+  const past = address({ since: allTime(), until: "" });
   return el(
     "div",
     { id: "no-jobs" },
@@ -107,7 +107,7 @@ function show() {
       { class: "sheet" },
       el("h2", {}, "Jobs"),
       el("p", { class: "muted" }, "Choose one to see what it waited for and what ended it, or find it by name above."),
-      controls(extent.last, kept.answer?.items ?? []),
+      controls(extent, kept.answer?.items ?? []),
       el(
         "div",
         { id: "job-list" },

@@ -1,5 +1,6 @@
 // What the address asks of the list of jobs.
 
+import { log } from "../core/log.js";
 import { field } from "../core/state.js";
 import { noTime, parseTime, stamp, toLog } from "../core/time.js";
 
@@ -29,6 +30,12 @@ export const FILTERS = {
 
 export const chosenFilters = () => Object.keys(FILTERS).filter(field);
 
+/** The `since` of all that is kept. Record 0 is ahead even of the jobs that had ended when the recording began. */
+export function allTime() {
+  const extent = log();
+  return extent?.cut ? toLog(extent.first) : "0";
+}
+
 /** A field that is a time. Null for a record's number, for nothing, and for what cannot be read. @param {string} name */
 export const timeIn = (name) => parseTime(field(name));
 
@@ -38,7 +45,7 @@ const isReadable = (name) => /^\d*$/.test(field(name)) || timeIn(name) !== null;
 /** The times that cannot be read, for which nothing is asked. */
 export const mistakes = () => ["since", "until"].filter((name) => !isReadable(name)).map((name) => noTime(field(name)));
 
-/** What to say of times at which the log has nothing. @param {{ first: number, last: number }} log */
+/** What to say of times at which the log has nothing. @param {{ first: number, last: number }} extent */
 export function outside({ first, last }) {
   const [since, until] = [timeIn("since"), timeIn("until")];
   const late = [since, until].find((time) => time !== null && time > last);
