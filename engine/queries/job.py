@@ -10,7 +10,7 @@ from ...events.errors import NotFound
 from ...events.times import EPOCH, microseconds_between
 from ...projections.audit.lookup import JOB, Wanted, other_life
 from ...projections.audit.why.answer import Amounts, weight
-from ...projections.audit.why.holders import amounts_of, unbroken
+from ...projections.audit.why.holders import Held, amounts_of, unbroken
 from ...projections.audit.why.story import Story
 from ...projections.tables.jobs import JobRow
 from ..log.base import Log
@@ -38,7 +38,7 @@ class Hold(Struct):
     resources: Amounts
 
 
-class Party(Struct):
+class CitedJob(Struct):
     """The job that `why` means where it cites this `key` with the record `seq` began with the record `life`."""
 
     key: str
@@ -46,7 +46,7 @@ class Party(Struct):
     life: int
 
 
-class Life(Struct):
+class NamedLife(Struct):
     key: str
     kind: str
     first: int
@@ -56,17 +56,17 @@ class Life(Struct):
 
 
 class WholeLife(Struct):
-    """`lives` are all that have had the name, this one too. `holds` are those of the largest holders.
+    """`lives` are all that have had the name, this one too. `holds` are those of the largest holders, in that order.
 
     If there are too many, those that begin from `holds_end` on are left out. Its times are epoch microseconds.
     """
 
     why: Why
     lane: JobLane
-    lives: list[Life]
+    lives: list[NamedLife]
     holds: list[Hold]
     holds_end: int | None
-    parties: list[Party]
+    parties: list[CitedJob]
 
 
 async def whole_life(
@@ -98,30 +98,33 @@ async def whole_life(
         return WholeLife(why, lane, list(map(_life, rows)), holds, holds_end, await _parties(tables, story))
 
 
-def _life(row: JobRow) -> Life:
-    return Life(row.key, row.kind.rpartition("/")[2], row.first, row.created, row.state, row.outcome)
+def _life(row: JobRow) -> NamedLife:
+    return NamedLife(row.key, row.kind.rpartition("/")[2], row.first, row.created, row.state, row.outcome)
 
 
 def _holds(story: Story, end: int) -> tuple[list[Hold], int | None]:
-    by_holder, weights = (
-        defaultdict[tuple[str, int], list[Hold]](list),
-        defaultdict[tuple[str, int], float](float),
-    )
+    lives = defaultdict[tuple[str, int], list[tuple[Held, frozenset[str]]]](list)
     for span in story.spans:
         told = span.search.told
         for held in span.search.largest:
-            holder = held.name.key, held.life
-            weights[holder] += weight(held.most) * held.microseconds
-            by_holder[holder] += (
-                Hold(*holder, since, until, amounts_of(most, told))
-                for since, until, most in unbroken(held.pieces, end)
-            )
-    largest = sorted(weights, key=lambda holder: (-weights[holder], holder))[:MOST_HOLDERS]
-    holds = sorted((hold for holder in largest for hold in by_holder[holder]), key=lambda hold: hold.since)
-    return holds[:MOST_HOLDS], holds[MOST_HOLDS].since if holds[MOST_HOLDS:] else None
+            lives[held.name.key, held.life].append((held, told))
+
+    def size(holder: tuple[str, int]) -> float:
+        return sum(weight(held.most) * held.microseconds for held, _ in lives[holder])
+
+    holds = [
+        Hold(*holder, since, until, amounts_of(most, told))
+        for holder in sorted(lives, key=size, reverse=True)[:MOST_HOLDERS]
+        for held, told in lives[holder]
+        for since, until, most in unbroken(held.pieces, end)
+    ]
+    if len(holds) <= MOST_HOLDS:
+        return holds, None
+    cut = sorted(hold.since for hold in holds)[MOST_HOLDS]
+    return [hold for hold in holds if hold.since < cut], cut
 
 
-async def _parties(tables: Tables, story: Story) -> list[Party]:
+async def _parties(tables: Tables, story: Story) -> list[CitedJob]:
     """A record alone cannot tell apart two jobs that have one name at once, such as those of two kinds."""
     cited = {(held.name.key, held.seq, held.life) for span in story.spans for held in span.search.largest}
     by_uid = [(row.by, row.by_uid, row) for row in story.endings if row.by and row.by_uid]
@@ -134,4 +137,4 @@ async def _parties(tables: Tables, story: Story) -> list[Party]:
         for key, uid, row in by_uid
         if (key, uid) in firsts
     }
-    return [Party(*each) for each in sorted(cited)]
+    return [CitedJob(*each) for each in sorted(cited)]

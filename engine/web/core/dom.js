@@ -119,6 +119,13 @@ export function uncertain(notes) {
   return [banners[0], el("details", {}, el("summary", {}, `${notes.length - 1} more notes`), banners.slice(1))];
 }
 
+/** Hands a file to the browser. @param {string} name @param {Blob} content */
+export function save(name, content) {
+  const href = URL.createObjectURL(content);
+  el("a", { href, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60000);
+}
+
 /** @param {Child[]} headings @param {Child} rows */
 export function table(headings, rows) {
   const cells = headings.map((name) => (name instanceof HTMLTableCellElement ? name : el("th", {}, name)));

@@ -50,10 +50,10 @@ function piece(axis, span) {
   return el("a", { class: "life-span", href: zoomedTo(span), tabindex: -1, title, style }, el("span", {}, label));
 }
 
-/** The shortest are on top, except that a real blocker is over `scheduling`. @param {Job} job @param {Axis} axis */
+/** Where widened spans overlap, a blocker is over `scheduling`, which is over a run; among equals the shortest is on top. @param {Job} job @param {Axis} axis */
 function lifeBar(job, axis) {
   const { waits, runs, shorts } = spansOf(job);
-  const depth = (/** @type {Span} */ { what }) => ["running", "scheduling"].indexOf(what) >>> 0;
+  const depth = (/** @type {Span} */ { what }) => ({ running: 0, scheduling: 1 })[what] ?? 2;
   const shown = [...waits, ...runs].filter(({ start, end }) => meets(axis, start, end));
   shown.sort((a, b) => depth(a) - depth(b) || seconds([b]) - seconds([a]));
   const marks = job.why.endings
@@ -127,7 +127,8 @@ function holders({ why, holds, holds_end: cut }, axis) {
   const areMore = why.blockers.some(
     (span) => span.holder_count > span.holders.length || span.holders.some(({ key }) => !named.has(key)),
   );
-  const rows = all.map((each) => holderRow(axis, each));
+  const inSight = all.filter((each) => each.some(({ since, until }) => meets(axis, since, until)));
+  const rows = inSight.map((each) => holderRow(axis, each));
   return (
     rows.length > 0 &&
     el(
@@ -163,8 +164,13 @@ export function renderBar(job) {
     (!meets(axis, start, end) && `It lived from ${stretch(start, end)} UTC, outside the stretch in the address.`);
   const heading = el("div", { class: "spread" }, el("h3", {}, "Its life"), zooms(job, given.some(Boolean)));
   if (problem) return [heading, el("p", { class: start === end ? "muted" : "banner" }, problem)];
+  const anchor = (/** @type {number} */ at) => (at < 8 ? "0" : at > 92 ? "-100%" : "-50%");
   const scale = ticks(axis.from, axis.to, narrow.matches ? 4 : 9).map(({ time, label }) =>
-    el("div", { style: { "--at": `${share(axis, time)}%` } }, el("i"), el("span", {}, label)),
+    el(
+      "div",
+      { style: { "--at": `${share(axis, time)}%` } },
+      el("span", { style: { translate: anchor(share(axis, time)) } }, label),
+    ),
   );
   return [
     heading,

@@ -5,7 +5,7 @@ import { number, quantities } from "../core/format.js";
 import { recordLink } from "../core/links.js";
 import { duration } from "../core/time.js";
 import { partyLink } from "./answer.js";
-import { folded } from "./parts.js";
+import { folded, prose } from "./parts.js";
 
 /** @typedef {import("../core/dom.js").Child} Child */
 
@@ -49,5 +49,5 @@ export function holderLine(job, holder) {
   ];
 }
 
-/** @param {string} text */
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** A name at its start keeps its case. @param {string} text */
+export const sentence = (text) => prose(text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()));

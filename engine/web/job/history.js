@@ -5,7 +5,7 @@ import { number } from "../core/format.js";
 import { recordLink } from "../core/links.js";
 import { duration } from "../core/time.js";
 import { colourOf } from "../core/words.js";
-import { when } from "./parts.js";
+import { prose, when } from "./parts.js";
 
 /**
  * @typedef {object} Step
@@ -41,7 +41,7 @@ function entry({ seq, time, what, message, reason, about, count = 1, by, outcome
       el("span", { class: "muted" }, when(time, steps[index - 1]?.time), " ", label.join(" ")),
       recordLink(seq, { claim: what === "ending" ? outcome : "" }),
     ),
-    el("p", {}, what === "transition" ? message.replace(" -> ", " → ") : message),
+    el("p", {}, prose(what === "transition" ? message.replace(" -> ", " → ") : message)),
   );
 }
 
@@ -49,7 +49,9 @@ function entry({ seq, time, what, message, reason, about, count = 1, by, outcome
 function told({ timeline, seconds }, index, lives) {
   const steps = (/** @type {Step[]} */ part) => el("ol", { class: "steps" }, part.map(entry));
   const earlier = timeline.slice(0, -LAST_STEPS);
-  const totals = Object.entries(seconds).map(([state, spent]) => `${state} ${duration(spent)}`);
+  const totals = Object.entries(seconds)
+    .filter(([, spent]) => spent)
+    .map(([state, spent]) => `${state} ${duration(spent)}`);
   return el(
     "div",
     { class: "history-life" },

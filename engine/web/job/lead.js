@@ -8,7 +8,7 @@ import { addressOf, field } from "../core/state.js";
 import { fromLog, SECOND, stamp, toLog } from "../core/time.js";
 import { allTime } from "../jobs/question.js";
 import { extentOf } from "./answer.js";
-import { stateOf } from "./parts.js";
+import { prose, stateOf } from "./parts.js";
 
 /** @typedef {import("./answer.js").Job} Job */
 
@@ -61,6 +61,7 @@ export function renderLead(job) {
     `created ${stamp(lane.created)} UTC`,
     onTheTimeline(job),
   ];
+  const summary = cited(why.summary, claimsOf(why)).map((part) => (typeof part === "string" ? prose(part) : part));
   const latest = lives[lives.length - 1];
   return [
     el("h2", { id: "job-title" }, name(lane.key)),
@@ -72,7 +73,7 @@ export function renderLead(job) {
     el(
       "div",
       { id: "job-why" },
-      el("p", { id: "job-summary" }, cited(why.summary, claimsOf(why))),
+      el("p", { id: "job-summary" }, summary),
       el("button", { "aria-live": "polite", click: (event) => copy(event.currentTarget, why.summary) }, copyLabel),
     ),
     el(

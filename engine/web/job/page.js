@@ -3,7 +3,7 @@
 import { inCluster } from "../core/api.js";
 import { byId, el, fill } from "../core/dom.js";
 import { showing } from "../core/frame.js";
-import { jobLink, name } from "../core/links.js";
+import { jobAddress, name } from "../core/links.js";
 import { lacking, source } from "../core/source.js";
 import { address, field } from "../core/state.js";
 import { noTime, parseTime, toLog } from "../core/time.js";
@@ -67,7 +67,7 @@ function lives({ lives: all, lane }) {
   const isOneName = all.every(({ key }) => key === lane.key);
   const rows = all.toReversed().map((life) => {
     const label = [when(life.created), !isOneName && [" ", name(life.key)], life.kind !== lane.kind && ` ${life.kind}`];
-    const { href } = /** @type {HTMLAnchorElement} */ (jobLink(life, life.first));
+    const href = jobAddress(asked(), life.first);
     return [
       life.first === lane.first ? el("strong", {}, label, " (this one)") : el("a", { href }, label),
       stateOf(life),
@@ -107,7 +107,7 @@ const whole = (answer) => [
       answer.lives.length > 1 && section("job-lives", "Jobs that have had this name", lives(answer)),
       section(
         "job-pods",
-        "Pods",
+        answer.why.state === "ended" && !field("at") ? "Pods, just before it ended" : "Pods",
         unread("at") || (pods.answer ? renderPods(pods.answer) : lacking(pods)),
         field("at") && el("a", { href: address({ at: "" }) }, "Show its latest pods"),
       ),
@@ -122,7 +122,8 @@ const whole = (answer) => [
 ];
 
 function show() {
-  if (opened !== (opened = question()) && opened) scrollTo(0, 0);
+  if (question() && question() !== opened) scrollTo(0, 0);
+  opened = question();
   const { answer, refusal } = job;
   fill(
     byId("job"),

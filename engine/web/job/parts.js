@@ -7,6 +7,11 @@ import { badge } from "../core/words.js";
 
 /** @typedef {import("../core/dom.js").Child} Child */
 
+const RIGHT_TO_LEFT = /([^\s(),;]*[\p{Script=Arabic}\p{Script=Hebrew}\p{Bidi_Control}][^\s(),;]*)/u;
+
+/** Text of the server's, in which no name can reorder the words and numbers beside it. @param {string} text */
+export const prose = (text) => text.split(RIGHT_TO_LEFT).map((part, index) => (index % 2 ? el("bdi", {}, part) : part));
+
 /** A time of the log. Its date is left out if it is that of `before`. @param {string} time @param {string} [before] */
 export const when = (time, before = "") =>
   el(

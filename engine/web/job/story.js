@@ -47,7 +47,7 @@ function ofBlocker(job, { blocker, from, to, detail, advice, holders, holder_cou
   const body = [
     el("p", {}, sentence(detail || BLOCKERS[blocker]), records(seqs, blocker)),
     facts({
-      [to ? "Would have helped" : "Would help"]: advice && sentence(advice),
+      [to ? "Advice then" : "Advice"]: advice && sentence(advice),
       [holding]: some(lines, holder_count),
       "Scheduler said": quotes(true),
       "Said otherwise": quotes(false),

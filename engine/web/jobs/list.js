@@ -1,7 +1,7 @@
 // The first screen: the jobs of a moment or of a period, as `schedlog jobs` lists them.
 
 import { inCluster, Refusal, request } from "../core/api.js";
-import { byId, el, fill, uncertain } from "../core/dom.js";
+import { byId, el, fill, save, uncertain } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
 import { showing } from "../core/frame.js";
 import { log } from "../core/log.js";
@@ -12,7 +12,7 @@ import { controls, noFilters } from "./controls.js";
 import { allTime, chosenFilters, mistakes, outside, parameters } from "./question.js";
 import { jobTable } from "./rows.js";
 
-/** @typedef {{ since: string | null, until: string | null, items: import("./rows.js").Job[], matched: number, notes: string[] }} Jobs */
+/** @typedef {{ since: string | null, until: string | null, items: import("./rows.js").Job[], matched: number, notes: string[], warnings?: string[] }} Jobs */
 
 const PAGE = 100;
 
@@ -33,9 +33,7 @@ async function download({ currentTarget: button }) {
   const file = `jobs-${field("cluster")}.csv`;
   try {
     const blob = await request(inCluster("jobs", { ...parameters(), format: "csv" }), (response) => response.blob());
-    const href = URL.createObjectURL(blob);
-    el("a", { href, download: file }).click();
-    URL.revokeObjectURL(href);
+    save(file, blob);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     button.after(el("p", { class: "banner", role: "alert" }, error.message));
@@ -70,6 +68,7 @@ function none(answer) {
     { id: "no-jobs" },
     el("h3", {}, isFiltered ? "No job matches" : "No jobs"),
     el("p", { class: "muted" }, `There are none ${period(answer)}.`),
+    isFiltered && answer.warnings?.map((warning) => el("p", { class: "muted" }, warning)),
     past !== address() && el("a", { href: past }, isFiltered ? "Look among all past jobs" : "See the past jobs"),
     isFiltered && el("a", { href: address(noFilters()) }, "Remove the filters"),
   );

@@ -4,7 +4,7 @@ import { el, table } from "../core/dom.js";
 import { jobLink, name } from "../core/links.js";
 import { address, field } from "../core/state.js";
 import { duration } from "../core/time.js";
-import { stateOf } from "../job/parts.js";
+import { prose, stateOf } from "../job/parts.js";
 
 /**
  * @typedef {object} Job
@@ -68,7 +68,7 @@ function row(job) {
       { class: "job-state" },
       stateOf(job),
       by && [" for ", name(by)],
-      job.reason && el("p", { class: "muted", title: job.reason }, job.reason),
+      job.reason && el("p", { class: "muted", title: job.reason }, prose(job.reason)),
     ),
     FIGURES.map(({ title, text }) => el("td", { class: "figure", "data-label": title }, text(job))),
   );

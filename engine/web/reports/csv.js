@@ -1,6 +1,6 @@
 // A report's figures as a file, written as engine/queries/spreadsheet.py does.
 
-import { el } from "../core/dom.js";
+import { save } from "../core/dom.js";
 
 /** @typedef {(string | number | null)[][]} Lines */
 
@@ -20,7 +20,5 @@ const cell = (value) =>
 /** @param {string} name @param {Lines} lines */
 export function download(name, lines) {
   const text = lines.map((line) => `${line.map(cell).join(",")}\n`);
-  const href = URL.createObjectURL(new Blob(text, { type: "text/csv" }));
-  el("a", { href, download: `${name}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
+  save(`${name}.csv`, new Blob(text, { type: "text/csv" }));
 }
