@@ -5,11 +5,16 @@ import re
 from functools import cache, reduce
 from operator import getitem
 
+import msgspec
 import pytest
 
 from schedlog.engine.jetstream.target import Target
 from schedlog.engine.log.opening import open_log
+from schedlog.engine.queries.record_diff import record_diff
 from schedlog.engine.queries.why import why
+from schedlog.engine.tenancy.censor import Censor
+from schedlog.engine.tenancy.directory import Directory
+from schedlog.engine.tenancy.tenant import Tenant
 from schedlog.events.builders import NodeBuilder, PodBuilder, WorkloadBuilder
 from schedlog.projections.blockers.verdict import BLOCKERS
 from schedlog.projections.endings.ending import OUTCOMES
@@ -152,3 +157,13 @@ def test_a_node_shows_each_of_its_gpu_resources():
     story.tell(*(each.added(minute(0)) for each in (mixed, plain, full)))
     cells = [str(column.cell(item)) for item in story.items("nodes").values()]
     assert cells == ["4/4 nvidia.com/gpu, 0/14 nvidia.com/mig-1g.10gb", "0/4"]
+
+
+async def test_a_tenant_has_the_proof_of_its_preemption_without_the_preemptors_name():
+    async with open_log(Target(file=str(recording("kube-a")))) as log:
+        await (directory := Directory(log)).catch_up()
+        whole = msgspec.to_builtins(await record_diff(log, 653, "preempted"))
+    censored = Censor({"kube-a": Tenant(directory, frozenset(["vision"]))}).value(whole)
+    assert whole["preemptions"][0]["by"] == "ranking/fraud-retrain"
+    assert censored["proof"] == whole["proof"] and censored["preemptions"][0]["by"].startswith("(other)")
+    assert not re.search("fraud|ranking", json.dumps(censored))
