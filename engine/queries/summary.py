@@ -86,6 +86,7 @@ def _most_telling(counts: dict[str, int]) -> str:
     """A view of jobs that has any, or that of a scheduler which the cluster has, or else that of the cluster itself."""
     present = {TITLES[name] for name, count in counts.items() if count}
     offered = [name for name in WAITING_VIEWS if TITLES[name] in present]
+    offered.sort(key=lambda name: not BUILTIN[name].own_kind)
     return next((name for name in offered if counts[name]), offered[0] if offered else list(BUILTIN)[-1])
 
 

@@ -1,6 +1,6 @@
 // The words around the plot: what is wrong with the address, the legend, the counts, and what stands in for lanes.
 
-import { el, fill, svg } from "../core/dom.js";
+import { el, fill, svg, uncertain } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
 import { lacking } from "../core/source.js";
 import { duration, SECOND, stretch } from "../core/time.js";
@@ -9,7 +9,7 @@ import { anywhere, charted, drawn, FILTERS, isFiltered, loaded, readings } from 
 import { shapeOf } from "./marks.js";
 import { layout } from "./plot.js";
 import { isAwaited } from "./selection.js";
-import { here, laneCount, legend, onShow, part, plot, problems, vacancy } from "./stage.js";
+import { caveat, here, laneCount, legend, onShow, part, plot, problems, vacancy } from "./stage.js";
 import { complaints, everything, extent, range } from "./viewport.js";
 
 /** @import { Lanes } from "./answers.js" */
@@ -102,6 +102,15 @@ onShow(() => {
     fill(legend, picture && now && keys(picture, answer ? now : { from: picture.start, to: picture.end }));
   keyed = [layout, answer, charted()];
   fill(laneCount, answer && [plural(answer.matched, "job"), elsewhere(answer) && [", ", elsewhere(answer)]]);
+  fill(
+    caveat,
+    picture?.notes.length
+      ? [
+          el("button", { popovertarget: "lane-notes" }, "Incomplete"),
+          el("div", { id: "lane-notes", popover: "auto" }, uncertain(picture.notes)),
+        ]
+      : null,
+  );
   fill(part, now && whichPart(now));
   part.title = `The log runs from ${stretch(first, last)} UTC`;
   const back = el("a", { href: here(everything()) }, "Show the whole log");

@@ -2,24 +2,14 @@
 
 import { byId, el, fill, options } from "../core/dom.js";
 import { showing } from "../core/frame.js";
+import { look } from "../core/log.js";
 import { amend, field } from "../core/state.js";
 import { parseTime, stamp } from "../core/time.js";
 import { BLOCKERS, OUTCOMES } from "../core/words.js";
 import { charted, drawn, GPUS, isFiltered } from "./data.js";
 import { help } from "./help.js";
 import { move, onShow, show, toolbar } from "./stage.js";
-import {
-  cursorTime,
-  cursorTo,
-  everything,
-  extent,
-  halted,
-  isLive,
-  kept,
-  range,
-  showingRange,
-  zoom,
-} from "./viewport.js";
+import { cursorTime, cursorTo, everything, extent, halted, isLive, kept, zoom } from "./viewport.js";
 
 /** @typedef {{ target: HTMLInputElement, key: string }} Typing */
 
@@ -63,9 +53,10 @@ const option = ([value, label]) =>
   el("option", { value, selected: value === field("state"), "data-key": value }, label);
 
 /** What cannot be read goes into the address as it is, and the screen then says so. @param {Typing} event */
-function enterTime({ target }) {
+async function enterTime({ target }) {
   const text = target.value.trim();
   const time = parseTime(text, cursorTime() ?? extent().last);
+  if (time !== null && time > extent().last) await look();
   move(time === null ? { ...kept(), ...halted(), at: text } : cursorTo(time));
   target.value = timeText = shownTime();
 }
@@ -149,12 +140,9 @@ onShow(() => {
   );
 });
 
-// Under Live the address has only the range's length. Before the header turns Live off, it gets the range's place too.
+// Under Live the address has no cursor, and only the range's length. Before the header turns Live off, it gets both.
 byId("live").addEventListener(
   "click",
-  () => {
-    const now = showing("timeline") && isLive() && field("to") && range();
-    if (now) amend(showingRange(now));
-  },
+  () => showing("timeline") && isLive() && amend({ ...halted(), live: field("live") }),
   { capture: true },
 );

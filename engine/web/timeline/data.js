@@ -103,9 +103,13 @@ export const isInGap = () =>
 
 /** A queue at the cursor. Under Live that is where its series end, and their last points are exact. @param {string} name @returns {Reading | undefined} */
 export function readingOf(name) {
-  // Where two schedulers have a queue of one name, a lane has its scheduler's name added.
-  if (!isLive())
-    return readings.answer?.queues.find((each) => [each.name, `${each.name} (${each.scheduler})`].includes(name));
+  if (!isLive()) {
+    // Where two schedulers have a queue of one name, a lane has its scheduler's name added.
+    const named = readings.answer?.queues.filter((each) =>
+      [each.name, `${each.name} (${each.scheduler})`].includes(name),
+    );
+    return named?.length === 1 ? named[0] : undefined;
+  }
   const queue = loaded.answer?.queues.find((each) => each.name === name);
   if (!queue) return undefined;
   const last = (/** @type {Steps} */ steps) => steps.at(-1)?.[1] ?? null;

@@ -1,7 +1,7 @@
 // What `check` finds. The list keeps its own moment, so that jumping to a finding does not empty it.
 
 import { inCluster } from "../core/api.js";
-import { el, options, table, uncertain } from "../core/dom.js";
+import { el, options, table } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
 import { isForeign, name, recordLink } from "../core/links.js";
 import { log } from "../core/log.js";
@@ -10,7 +10,7 @@ import { field } from "../core/state.js";
 import { fromLog, noTime, parseTime, stamp, toLog } from "../core/time.js";
 import { views } from "./selection.js";
 import { asking, here, move } from "./stage.js";
-import { FINDINGS } from "./table.js";
+import { caveats, FINDINGS } from "./table.js";
 import { cursorParameter, cursorTime, cursorTo, extent, kept } from "./viewport.js";
 
 /** @import { Finding, Report } from "./answers.js" */
@@ -99,7 +99,7 @@ export function findingsContent() {
       ),
       field("checked") && el("button", { click: () => move({ checked: "" }) }, "Check at the end"),
     ),
-    complaint() ? el("p", { class: "banner" }, complaint()) : answer ? uncertain(answer.notes) : lacking(report),
+    complaint() ? el("p", { class: "banner" }, complaint()) : answer ? caveats(answer.notes) : lacking(report),
     answer &&
       el(
         "div",

@@ -40,7 +40,11 @@ export function chosenId() {
   return lane ? rowId(lane) : "";
 }
 
-export const focusedRow = () => layout.rows.find(({ id }) => id === (focus || chosenId()));
+/** The row that keys act on: the selected one, unless the keyboard is among the lanes. */
+export function focusedRow() {
+  const wanted = document.activeElement === lanes ? focus || chosenId() : chosenId() || focus;
+  return layout.rows.find(({ id }) => id === wanted);
+}
 
 /** Returns the stretch of the axis that the cursor's label covers. @param {Scale} now */
 function placeCursor(now) {
@@ -105,7 +109,7 @@ function reveal({ top, height, lane }) {
 /** An address that does not say how far to scroll shows its selected lane. */
 function obeyScroll() {
   const row = layout.rows.find(({ id }) => id === chosenId());
-  const isFar = row && row.top + row.height > lanes.clientHeight;
+  const isFar = row && row.top > (2 / 3) * lanes.clientHeight;
   const centred = isFar ? row.top - Math.max(lanes.clientHeight / 2, QUEUE_HEIGHT) : 0;
   lanes.scrollTop = field("scroll") ? Number(field("scroll")) : Math.round(centred);
   scrolled = { fields: scrollFields(), top: lanes.scrollTop };

@@ -29,6 +29,7 @@ export const vacancy = div("vacancy", { role: "status" });
 export const plot = el("div", { id: "plot" }, axis, lanes, cursor, vacancy);
 export const laneStatus = el("span", { id: "lane-status" });
 export const laneCount = el("span", { id: "lane-count" });
+export const caveat = el("span", { id: "caveat" });
 export const part = el("span", { id: "part" });
 export const divider = div("divider", {
   role: "separator",
@@ -42,7 +43,15 @@ export const tooltip = div("tooltip", { role: "tooltip", hidden: true });
 export const panes = el(
   "div",
   { id: "panes" },
-  el("div", { id: "upper" }, toolbar, problems, legend, plot, el("div", { id: "status" }, laneStatus, laneCount, part)),
+  el(
+    "div",
+    { id: "upper" },
+    toolbar,
+    problems,
+    legend,
+    plot,
+    el("div", { id: "status" }, laneStatus, caveat, laneCount, part),
+  ),
   divider,
   lower,
 );

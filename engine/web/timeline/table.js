@@ -42,6 +42,12 @@ export const moment = asking(
 /** The answer at the cursor, if there is one. */
 export const atCursor = () => (cursorTime() === null ? null : moment.answer);
 
+/** Several notes are folded, as the panel is low. @param {string[]} notes */
+export const caveats = (notes) =>
+  notes.length > 1
+    ? el("details", {}, el("summary", { class: "banner" }, `Incomplete, for ${notes.length} reasons`), uncertain(notes))
+    : uncertain(notes);
+
 /** @param {Use} use */
 function meter({ resource, used, limit }) {
   if (limit === null) return amount(resource, used / 1000);
@@ -130,7 +136,7 @@ export function tableContent(tab) {
   const noun = views?.find((each) => each.name === tab)?.noun;
   const none = field("filter") ? `No ${noun} at this moment matches the filter.` : `No ${noun}s at this moment.`;
   return [
-    answer && uncertain(answer.notes),
+    answer && caveats(answer.notes),
     shown?.items.length
       ? el(
           "div",

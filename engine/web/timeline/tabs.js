@@ -24,8 +24,8 @@ function onKey(event) {
   tabs.at(index)?.click();
 }
 
-/** @param {string} name @param {string} label @param {number | null | undefined} count @param {boolean} isCurrent */
-function tab(name, label, count, isCurrent) {
+/** A count that is awaited keeps its room, unseen. @param {string} name @param {string} label @param {number | null | undefined} count @param {boolean} isCurrent */
+function tab(name, label, count, isCurrent, isAwaited = count === null) {
   const click = () => {
     move({ tab: name, offset: "" });
     // On a small screen the tables lie below the edge.
@@ -42,7 +42,7 @@ function tab(name, label, count, isCurrent) {
       click,
     },
     label,
-    el("span", { class: "count" }, typeof count === "number" && number(count)),
+    el("span", { class: isAwaited ? "count awaited" : "count" }, typeof count === "number" && number(count)),
   );
 }
 
@@ -62,7 +62,7 @@ onShow(() => {
       el(
         "div",
         { id: "tabs", role: "tablist", "aria-label": "Views", keydown: onKey },
-        offered.map(({ name, noun }) => tab(name, `${noun}s`, answer?.counts[name], name === current)),
+        offered.map(({ name, noun }) => tab(name, `${noun}s`, known?.counts[name], name === current, !answer)),
         tab(FINDINGS, "Findings", findingCount(), current === FINDINGS),
       ),
       current !== FINDINGS && tableTools(),

@@ -109,7 +109,7 @@ export function complaints() {
 }
 
 /** @param {Range} wanted */
-export const showingRange = ({ from, to }) => ({ from: toLog(from), to: toLog(to) });
+const showingRange = ({ from, to }) => ({ from: toLog(from), to: toLog(to) });
 
 /** What follows from the selection or the cursor, spelt out so that it stays when they change. @returns {Fields} */
 export function kept() {
@@ -129,10 +129,15 @@ export function halted() {
 
 /** The change that puts the cursor at a time, and brings that time into sight. @param {number} time @returns {Fields} */
 export function cursorTo(time) {
-  const now = range();
-  const isAway = now && inLog(time) && (time < now.from || time > now.to);
+  const [now, last] = [range(), Math.max(log()?.last ?? 0, extent().last)];
+  const isAway = now && time >= extent().first && time <= last && (time < now.from || time > now.to);
   const length = now ? now.to - now.from : 0;
-  return { ...kept(), ...halted(), at: toLog(time), ...(isAway && showingRange(within(time - length / 2, length))) };
+  return {
+    ...kept(),
+    ...halted(),
+    at: toLog(time),
+    ...(isAway && showingRange(within(time - length / 2, length, time > extent().last ? last : undefined))),
+  };
 }
 
 /** As `cursorTo`, for a gesture, which stops at the log's ends. @param {number} time */
