@@ -17,8 +17,8 @@ from ...projections.rules.findings import RULES, Finding, Position, Unjudged, so
 from ...projections.schedulers import new_ledger
 from ..log.base import Log
 from ..log.moments import Moment, When, parse_when, resolve
+from ..replay.checkpoints import sought
 from ..replay.folding import incompleteness_notes, report_cut, time_of
-from ..replay.follower import Follower
 from ..runtime.progress import QUIET, Reporter
 from ..tables.reading import open_tables
 from .scan import listing_notes, window_notes
@@ -115,7 +115,7 @@ async def _inspect(
 
 
 async def _ledger_at(log: Log, seq: int) -> Ledger:
-    return Ledger.of((await Follower.at(log, Fold([new_ledger()], reporting=False), seq)).fold)
+    return Ledger.of((await sought(log, Fold([new_ledger()], reporting=False), seq)).fold)
 
 
 def _newest(findings: list[Finding]) -> tuple[list[Finding], Counter[str]]:

@@ -15,6 +15,7 @@ from ...projections.view import State
 from ..errors import Lost
 from ..log.base import Log
 from ..replay.catalog import Catalog
+from ..replay.checkpoints import sought
 from ..replay.follower import Follower
 from ..runtime.progress import QUIET, Reporter
 from ..tables.index import spans_of
@@ -28,7 +29,8 @@ async def _attach(
     projections = [new(view) for view in auditor.views]
     ledger = new_ledger()
     fold = Fold([*projections, ledger] if auditor.wants_ledger else projections, reporting=False)
-    follower = await Follower.at(log, fold, seq, reporter)
+    is_built_in = all(view in BUILTIN for view in auditor.views)  # Another view may have no snapshots.
+    follower = await (sought if is_built_in else Follower.at)(log, fold, seq, reporter)
     fold.report(auditor.wants_changes)
     ledger.tell(auditor)
     auditor.attach(fold)

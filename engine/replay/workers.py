@@ -4,8 +4,10 @@ import asyncio
 import os
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
+from time import monotonic
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -16,10 +18,13 @@ from ..log.base import Log
 from ..runtime.logging import configure_logging
 from ..runtime.processes import Child, ChildDied
 from ..runtime.tasks import stop
+from .checkpoints import stay_warm
 from .logs import open_logs
 from .turns import Turn, Turns
 
 WORKERS = min(max(os.cpu_count() or 3, 3), 4)
+# A dragged cursor abandons most of its requests, and ending their workers would lose what those keep warm.
+_LINGER_SECONDS = 2
 
 
 class WorkerPool:
@@ -30,14 +35,14 @@ class WorkerPool:
         self._stamp = self._file_stamp()
         self._turns = Turns(WORKERS)
         self._idle: list[Child] = []
+        # What each was asked, and when that was last: a cluster, and a question about it.
+        self._asked = WeakKeyDictionary[Child, dict[object, float]]()
 
-    async def run(
-        self, function: Callable[..., Awaitable[object]], target: Target, *args: Any, linger: float = 0
-    ) -> bytes:
+    async def run(self, function: Callable[..., Awaitable[object]], target: Target, *args: Any) -> bytes:
         """The JSON of `await function(log, *args)`; a function may also return the bytes themselves.
 
         `function` must be importable. A slow call may be stopped to let another try, and is then made anew.
-        Cancelling a call ends its worker, unless it finishes within `linger` seconds.
+        Cancelling a call ends its worker, unless it finishes within a moment.
         """
         slow = False
         while True:
@@ -49,20 +54,23 @@ class WorkerPool:
                     if call.done():
                         return call.result()
                 except asyncio.CancelledError:
-                    if linger and not turn.slow:
-                        await asyncio.wait([call], timeout=linger)
+                    if not turn.slow:
+                        await asyncio.wait([call], timeout=_LINGER_SECONDS)
                     raise
                 finally:
                     await stop(call, ousted)
             slow = True
 
     async def _call(self, turn: Turn, function: object, target: Target, *args: object) -> bytes:
+        topics = (target.cluster, *_question(function, *args)), target.cluster
+        self._idle.sort(key=lambda each: [self._asked[each].get(topic, 0) for topic in topics])
         while self._idle and not self._idle[-1].alive:
             await self._idle.pop().aclose()
         is_new = not self._idle
         if is_new and self._file_stamp() != self._stamp:
             raise Unreachable("the file has changed since the server read it: restart the server")
         worker = await Child.start(own_tmpdir=True) if is_new else self._idle.pop()
+        self._asked.setdefault(worker, {}).update(dict.fromkeys(topics, monotonic()))
         usable = True
         try:
             if is_new:
@@ -91,6 +99,12 @@ class WorkerPool:
         await asyncio.gather(*(worker.aclose() for worker in self._idle))
 
 
+def _question(*call: object) -> list[object]:
+    """The functions in a call, as the first may only wrap the one that asks."""
+    functions = (each.func if isinstance(each, partial) else each for each in call if callable(each))
+    return [getattr(each, "__qualname__", None) for each in functions]
+
+
 # The rest runs in a worker. One task answers every call, since a connection belongs to the task that opened it.
 _Call = tuple[asyncio.Future[object], Callable[..., Awaitable[object]], Target, tuple[object, ...]]
 _calls: asyncio.Queue[_Call] = asyncio.Queue()
@@ -99,6 +113,7 @@ _calls: asyncio.Queue[_Call] = asyncio.Queue()
 @cache
 def _answering() -> asyncio.Task[None]:
     os.nice(5)
+    stay_warm()
     configure_logging()
     return asyncio.create_task(_answer_all())
 

@@ -109,14 +109,15 @@ class Database:
 
     def insert(self, name: str, rows: Sequence[Row]) -> None:
         """Adds rows of one type to the table of this name, which it makes if need be."""
-        shape = literal(msgspec.json.encode([column_types(type(rows[0]))]).decode())
         for start in range(0, len(rows), _ROWS_AT_ONCE):
-            text = msgspec.json.encode(rows[start : start + _ROWS_AT_ONCE]).decode()
-            verb = f"INSERT INTO {name}" if self.has(name) else f"CREATE TABLE {name} AS"
-            self.connection.execute(
-                f"{verb} SELECT unnest(from_json({literal(text)}, {shape}), max_depth := 2)"
-            )
-            self._filled.add(name)
+            self.insert_json(name, type(rows[0]), msgspec.json.encode(rows[start : start + _ROWS_AT_ONCE]))
+
+    def insert_json(self, name: str, row: type[Row], array: bytes, chosen: str = "true") -> None:
+        shape = literal(msgspec.json.encode([column_types(row)]).decode())
+        verb = f"INSERT INTO {name}" if self.has(name) else f"CREATE TABLE {name} AS"
+        rows = f"SELECT unnest(from_json({literal(array.decode())}, {shape}), max_depth := 2)"
+        self.connection.execute(f"{verb} FROM ({rows}) WHERE {chosen}")
+        self._filled.add(name)
 
     def drop(self, name: str) -> None:
         self.connection.execute(f"DROP TABLE IF EXISTS {name}")

@@ -14,12 +14,16 @@ from platformdirs import user_cache_path
 
 from ...projections.tables.fold import tables_version
 from ..jetstream.objects import Objects
+from ..replay.checkpoints import is_warm
+from ..runtime.cache import Cache
 
 PREFIX, MANIFEST = "table-", "tables"
 # A smaller file is fetched as quickly as it is checked.
 _CACHED_FROM_BYTES = 2**20
 _CACHED_SECONDS = 2 * 86400
 Span = tuple[int, int]
+# The smaller ones, by their digests, in a process that stays warm.
+_fetched = Cache[str, bytes](len, 32 * 2**20, most=1024)
 
 
 class Part(Struct, frozen=True, order=True):
@@ -111,9 +115,11 @@ async def fetch(objects: Objects, part: Part, folder: Path) -> Path | None:
         if path.stat().st_size == part.size:
             path.touch()
             return path
-    data = await objects.get(part.name)
+    data = _fetched.entries.get(part.digest) or await objects.get(part.name)
     if data is None or sha256(data).hexdigest() != part.digest:
         return None
+    if is_warm() and part.size < _CACHED_FROM_BYTES:
+        _fetched.keep(part.digest, data)
     with NamedTemporaryFile(dir=folder, delete=False) as file:
         file.write(data)
     os.replace(file.name, path)

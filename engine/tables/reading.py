@@ -16,11 +16,12 @@ from ..errors import Unreachable
 from ..log.base import Log
 from ..log.moments import Moment
 from ..log.stream import StreamLog
-from ..replay.follower import Follower, report_foreign
+from ..replay.checkpoints import Seeker
 from ..runtime.progress import QUIET, Reporter
 from .database import Database, annotations, literal, log_time, no_rows, open_database, quoted
 from .parts import Manifest, Part, Span, fetch, joined, read_manifest, uncovered
 from .seams import SEAM, sewn
+from .tails import Tail, tail_of
 
 R = TypeVar("R", bound=Row)
 SCHEMA = "stored"
@@ -62,10 +63,10 @@ class Source:
         self._tell_of(lacking, reporter)
         self._has_told = bool(lacking)
         every = {row.table: [(cut + 1, end.seq)] for row in self._rows}
-        follower = await self._fold(self.fold, None, end.seq, every, reporter)
-        self._stored_to = max(self.fold.first_seq - 1, cut) if self.fold.first_seq else end.seq
-        if follower.tip.seq:
-            self.fold.finish(end.seq, max(min(end.time or EPOCH, (await log.tip()).time), follower.tip.time))
+        seeker = await self._fold(self.fold, None, end.seq, every, reporter)
+        self._stored_to, self._is_anew = seeker.origin.seq, seeker.is_anew
+        if (tip := seeker.follower.tip).seq:
+            self.fold.finish(end.seq, max(min(end.time or EPOCH, (await log.tip()).time), tip.time))
             self._keep(self.fold, {table: [(0, end.seq)] for table in every})
         await self.reach_back([row for row in self._rows if row not in later], after, reporter)
 
@@ -89,7 +90,7 @@ class Source:
                 await self._fold(fold, max(first - 1, cut), last, wanted, reporter)
 
     async def _fetch_seams(self, tables: set[str]) -> None:
-        log, manifest, is_anew = self.log, self._manifest, 0 < self.fold.first_seq <= self._cut
+        log, manifest, is_anew = self.log, self._manifest, self._is_anew
         assert isinstance(log, StreamLog)
         self.seam = (await log.cut()).time if is_anew else manifest.seam
         for part in manifest.cuts:
@@ -135,19 +136,28 @@ class Source:
 
     async def _fold(
         self, fold: TableFold, start: int | None, end: int, wanted: dict[str, list[Span]], reporter: Reporter
-    ) -> Follower:
+    ) -> Seeker:
         """Keeps the `wanted` rows after `start`, or else after the last snapshot."""
-        follower = await Follower.near(self.log, fold, end if start is None else start)
+        seeker = await Seeker.before(self.log, fold, end if start is None else start)
         wanted = {table: [(max(a, (start or 0) + 1), b) for a, b in spans] for table, spans in wanted.items()}
-        with reporter.progress("reading", end - follower.tip.seq) as progress:
-            async with aclosing(follower.tips(end, progress=progress)) as tips:
-                async for _ in tips:
-                    if sum(map(len, fold.output.rows.values())) > _ROWS_IN_MEMORY:
-                        self._keep(fold, wanted)
-                    await asyncio.sleep(0)
+        tail = await tail_of(seeker)
+        await seeker.resume(min(end, tail.tip.seq))
+        self._recall(tail, seeker.follower.tip.seq, wanted)
+        async with aclosing(seeker.tips(end, reporter, "reading")) as tips:
+            async for tip in tips:
+                if sum(map(len, fold.output.rows.values())) > _ROWS_IN_MEMORY:
+                    tail.extend(fold.output.rows, tip)
+                    self._keep(fold, wanted)
+        tail.extend(fold.output.rows, seeker.follower.tip)
         self._keep(fold, wanted)
-        report_foreign(follower.verifier, reporter)
-        return follower
+        return seeker
+
+    def _recall(self, tail: Tail, end: int, wanted: dict[str, list[Span]]) -> None:
+        """Keeps the `wanted` rows up to `end`, which an earlier question has folded."""
+        for row in self._rows:
+            if spans := [f"seq BETWEEN {a} AND {min(b, end)}" for a, b in wanted.get(row.table, ())]:
+                for array in tail.arrays(row.table, end):
+                    self._database.insert_json(self._local(row.table), row, array, " OR ".join(spans))
 
     def _keep(self, fold: TableFold, wanted: dict[str, list[Span]]) -> None:
         for table, rows in fold.take().items():

@@ -22,7 +22,7 @@ from ...projections.tables.jobs import JobRow
 from ...projections.tables.names import LINK, NameRow
 from ..log.base import Log
 from ..log.moments import resolve
-from ..replay.follower import Follower
+from ..replay.checkpoints import seek
 from ..tables.reading import open_tables
 
 # In the place of a namespace: the name is of something that the whole cluster shares, such as a node or a queue.
@@ -59,7 +59,7 @@ async def take_census(log: Log) -> bytes:
         names[SHARED].update(name for (name,) in await tables.rows(shared) if name)
         for (namespace,) in await tables.rows("SELECT DISTINCT namespace FROM gaps"):
             names.setdefault(namespace, set())
-    await Follower.at(log, Fold([inventory := Inventory()]), end.seq)
+    await seek(log, Fold([inventory := Inventory()]), end.seq)
     for kind, keys in inventory.objects.items():
         for key in keys:
             namespace, name = _place(kind, key)

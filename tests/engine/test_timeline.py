@@ -52,6 +52,7 @@ RECORDINGS = ["volcano-a", "kueue-a", "yunikorn-synthetic"]
 def small_strides(monkeypatch):
     monkeypatch.setattr(sealing, "SEGMENT_RECORDS", 400)
     monkeypatch.setattr(checkpoints, "STRIDE", 20)
+    monkeypatch.setattr(checkpoints, "_is_warm", True)
     monkeypatch.setattr(checkpoints, "_saved", Cache(checkpoints._saved.size_of))
 
 
