@@ -1,12 +1,16 @@
 """A job's life as spans that follow one another, and its endings. Times are epoch microseconds."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import pairwise
 from math import inf
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Struct
 
+from ...projections.blockers.watch import SETTLING_SECONDS
 from ...projections.ledger.facts import RUNNING
 from ...projections.tables.allocations import AllocationRow
 from ...projections.tables.jobs import EndingRow
@@ -15,7 +19,8 @@ from ..tables.reading import Tables
 
 # The tables that it needs besides `jobs`.
 SPAN_ROWS = (WaitRow, AllocationRow, EndingRow)
-_NEVER = 2**62
+_NEVER, _SETTLING = 2**62, SETTLING_SECONDS * 10**6
+_start, _time = attrgetter("start"), attrgetter("time")
 
 
 class Span(Struct, gc=False):
@@ -72,14 +77,53 @@ class Lives:
 
     def spans(self, job: int, started: int | None, ended: int | None) -> list[Span]:
         """It runs from when it `started`, wherever it has a pod on a node and waits for nothing."""
-        waits, stays = self.waits[job], self.stays[job]
+        waits, stays = _without_flickers(self.waits[job]), self.stays[job]
         if started is None or not stays:
             return waits
-        last = stays[-1]
-        if not (waits and waits[-1].start >= last.end):  # Its owner's verdict can come after its last pod.
-            stays = [*stays[:-1], Stay(last.start, inf, last.seq)]
-        ran = [Stay(max(each.start, started), min(each.end, ended or inf), each.seq) for each in stays]
-        return sorted([*waits, *_between(ran, waits)], key=lambda span: span.start)
+        ran = [
+            Stay(
+                max(stay.start, started),
+                min(_end(stay, following, waits, self.endings[job]), ended or inf),
+                stay.seq,
+            )
+            for stay, following in pairwise([*stays, Stay(_NEVER, inf, 0)])
+        ]
+        spans: list[Span] = []
+        for span in sorted([*waits, *_between(ran, waits)], key=_start):
+            _append(spans, span)
+        return spans
+
+
+def _end(stay: Stay, following: Stay, waits: list[Span], endings: list[Ending]) -> float:
+    """A job's state can turn a little after its last pod has gone, and well before that if it is stopped."""
+    at = bisect_left(waits, stay.end, key=_start)
+    wait = waits[at] if at < len(waits) else None
+    resumed = min(wait.start if wait else _NEVER, following.start)
+    if resumed == _NEVER:
+        return inf
+    if resumed - stay.end < _SETTLING or (wait and wait.short and wait.start == resumed):
+        return resumed
+    if at and (waits[at - 1].end or inf) > stay.end:
+        return stay.end
+    at = bisect_right(endings, resumed, key=_time)
+    return endings[at - 1].time if at and endings[at - 1].time > stay.start else stay.end
+
+
+def _without_flickers(waits: list[Span]) -> list[Span]:
+    """As `why` does, it leaves out a moment's lack of pods, such as that between a pod's success and the job's."""
+    edges = {span.start for span in waits} & {span.end for span in waits}
+    return [
+        span
+        for span in waits
+        if not span.short or (span.end or inf) - span.start >= _SETTLING or {span.start, span.end} & edges
+    ]
+
+
+def _append(spans: list[Span], span: Span) -> None:
+    if spans and (spans[-1].end, spans[-1].what, spans[-1].short) == (span.start, span.what, span.short):
+        spans[-1].end = span.end
+    else:
+        spans.append(span)
 
 
 def _between(stays: list[Stay], waits: list[Span]) -> Iterator[Span]:
@@ -100,13 +144,9 @@ async def read_lives(tables: Tables, numbers: str) -> Lives:
     lives, own = Lives(), f"job IN (SELECT job FROM {numbers})"
     rows: list[Any] = await tables.rows(f"""
         SELECT id, queue, began, ended, blocker, NOT waiting, first FROM ({job_waits(own)}) ORDER BY began""")
-    for job, queue, start, end, blocker, short, seq in rows:
+    for job, queue, *span in rows:
         lives.queues[job][queue] = None
-        spans = lives.waits[job]
-        if spans and (spans[-1].end, spans[-1].what, spans[-1].short) == (start, blocker, short):
-            spans[-1].end = end
-        else:
-            spans.append(Span(start, end, blocker, short, seq))
+        _append(lives.waits[job], Span(*span))
     for job, queues, start, end, seq in await tables.rows(f"""
         WITH pods AS (
             SELECT id, queue, first, epoch_us(began) AS began, coalesce(epoch_us(ended), {_NEVER}) AS ended

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from ...events.errors import BadInput, suggest
-from ...events.times import EPOCH, shifted
+from ...events.times import EPOCH
 from ...projections.blockers import verdict
 from ...projections.endings import ending
 from ...projections.ledger.facts import ENDED, PREEMPTION, RESTART, RUNNING, WAITING
@@ -28,6 +28,7 @@ from .timeline_queues import QUEUE_ROWS, Queue, QueueId, read_queues
 from .timeline_window import TimelineGap, Window, gaps_in, micros, opening_of
 
 DEFAULT_LANES, MOST_LANES = 2000, 20_000
+_NO_END = Moment(2**62, None)
 
 
 def _having(table: str, condition: str) -> str:
@@ -132,7 +133,7 @@ def _digests(found: list[JobLane]) -> dict[int, bytes]:
 async def _lanes(log: Log, query: LaneQuery, end: Moment) -> Lanes:
     first = await log.first_time() if end.time else None
     opens, closes = await _bounds(log, query, first, end)
-    after = max(await log.seq_at(shifted(opens, -1e-6)) if opens > (first or EPOCH) else 0, 0)
+    after = await log.seq_at(opens, inclusive=False)
     window = Window(after, micros(opens), micros(closes))
     names = [NameRow] * bool(query.search.strip())
     async with empty_tables(list(dict.fromkeys([*LANE_ROWS, *QUEUE_ROWS, *names]))) as tables:
@@ -148,7 +149,7 @@ async def _lanes(log: Log, query: LaneQuery, end: Moment) -> Lanes:
             tables, query, window, {key: each.name for key, each in queues.items()}
         )
         kinds = Ledger.of(tables.fold).read
-    notes = [*source.notes, *await window_notes(log, kinds, opens if after else None, closes)]
+    notes = [*source.notes, *await window_notes(log, kinds, opens, closes)]
     if matched > len(found):
         notes.append(f"of {matched:,} jobs, only the {len(found):,} that were there last have lanes")
     if count := sum(lane.truncated for lane in found):
@@ -173,14 +174,14 @@ async def _bounds(log: Log, query: LaneQuery, first: str | None, end: Moment) ->
     """The window, cut to the kept log up to `end`."""
     first, last = first or EPOCH, end.time or EPOCH
     if isinstance(query.until, str) and query.until < first:
-        until = Moment((await log.cut()).seq, query.until)
+        until = Moment(_NO_END.seq, query.until)
     else:
         until = await resolve(log, query.until)
     closes = max(min(until.time or first, last), first)
     if query.since is None:
         until = Moment(min(until.seq, end.seq), closes)
-    elif query.until is None or closes == first:
-        until = Moment(await log.last_seq(), None)
+    elif query.until is None:
+        until = _NO_END
     return min(max((await opening_of(log, query.since, until, closes)).time or first, first), closes), closes
 
 
