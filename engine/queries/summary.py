@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from ...events.errors import BadInput, NotFound, suggest
-from ...projections.builtin import BUILTIN, TITLES, WAITING_VIEWS
+from ...projections.builtin import BUILTIN, WAITING_VIEWS
 from ...projections.fold import Fold
 from ...projections.view import View, needed_kinds
 from ..log.base import Log
@@ -83,11 +83,9 @@ async def summarize(
 
 
 def _most_telling(counts: dict[str, int]) -> str:
-    """A view of jobs that has any, or that of a scheduler which the cluster has, or else that of the cluster itself."""
-    present = {TITLES[name] for name, count in counts.items() if count}
-    offered = [name for name in WAITING_VIEWS if TITLES[name] in present]
-    offered.sort(key=lambda name: not BUILTIN[name].own_kind)
-    return next((name for name in offered if counts[name]), offered[0] if offered else list(BUILTIN)[-1])
+    """A view of jobs that has any, best one of objects; or else the last view, which is of the cluster itself."""
+    filled = [name for name in WAITING_VIEWS if counts[name]]
+    return min(filled, key=lambda name: not BUILTIN[name].own_kind, default=list(BUILTIN)[-1])
 
 
 def _keys(view: View, own: frozenset[str] | None) -> list[str]:

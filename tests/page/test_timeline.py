@@ -200,7 +200,8 @@ def test_a_double_click_on_a_mark_opens_its_job_at_its_record_and_a_filter_hides
     assert (fields(page)["select"], fields(page)["life"]) == ("job/job/hpc/param-sweep", str(lane["first"]))
     assert micros(fields(page)["at"]) == ending["time"]
     expect(page.locator("#detail-pods")).to_contain_text("param-sweep-trial-0 on ")
-    expect(page.locator("#to-job")).to_have_attribute("href", f"#cluster=volcano-a&select=job/job/hpc/param-sweep&life={lane['first']}")  # fmt: skip
+    link = f"#cluster=volcano-a&select=job/job/hpc/param-sweep&life={lane['first']}"
+    expect(page.locator("#to-job")).to_have_attribute("href", link)
 
     shown = page.input_value("#time")
     page.fill("#time", "11:51")

@@ -113,29 +113,38 @@ onShow(() => {
         queues.length > 0 &&
         chooser("resource", "Charted resource", options([[GPUS, "GPUs"], ...pairs(resources)], charted())),
     ),
-    el("label", { for: "time" }, "UTC"),
-    timeBox(),
     el(
       "div",
-      { class: "joined", role: "group", "aria-label": "Zoom" },
-      el("button", { id: "zoom-out", "aria-label": "Zoom out", title: "Zoom out (−)", click: () => zoom(2) }, "−"),
+      { id: "time-controls" },
+      el("label", { for: "time" }, "UTC"),
+      timeBox(),
+      el(
+        "div",
+        { class: "joined", role: "group", "aria-label": "Zoom" },
+        el("button", { id: "zoom-out", "aria-label": "Zoom out", title: "Zoom out (−)", click: () => zoom(2) }, "−"),
+        el(
+          "button",
+          {
+            id: "zoom-in",
+            "aria-label": "Zoom in",
+            title: "Zoom in (+, or Ctrl and the wheel)",
+            click: () => zoom(0.5),
+          },
+          "+",
+        ),
+        el("button", { id: "fit", title: "Show the whole log (0)", click: () => move(everything()) }, "Fit"),
+      ),
       el(
         "button",
-        { id: "zoom-in", "aria-label": "Zoom in", title: "Zoom in (+, or Ctrl and the wheel)", click: () => zoom(0.5) },
-        "+",
+        {
+          id: "help-open",
+          class: "quiet",
+          "aria-label": "Help",
+          title: "Keys and gestures",
+          click: () => help.showModal(),
+        },
+        "?",
       ),
-      el("button", { id: "fit", title: "Show the whole log (0)", click: () => move(everything()) }, "Fit"),
-    ),
-    el(
-      "button",
-      {
-        id: "help-open",
-        class: "quiet",
-        "aria-label": "Help",
-        title: "Keys and gestures",
-        click: () => help.showModal(),
-      },
-      "?",
     ),
   );
 });

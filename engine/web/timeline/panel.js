@@ -71,7 +71,8 @@ onShow(() => {
     el(
       "div",
       { class: "heading" },
-      el("div", {}, el("p", { id: "detail-kind", class: "muted" }, kind), el("h2", { id: "detail-title" }, name(key))),
+      el("p", { id: "detail-kind", class: "muted" }, kind),
+      el("h2", { id: "detail-title" }, name(key)),
       lane && el("a", { id: "to-job", href: jobAddress(fullName(lane), lane.first) }, "Job's page →"),
       el("button", { id: "detail-close", class: "quiet", "aria-label": "Close details", click: close }, "✕"),
     ),

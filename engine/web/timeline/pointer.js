@@ -12,6 +12,8 @@ import { cursorNear, isLive, pan, zoom } from "./viewport.js";
 
 const DRAG_FROM = 5;
 const MARK_REACH = 7;
+const WAITING =
+  "Waiting counts each lane that waits. A scheduler's Pending leaves out some, such as an incomplete gang.";
 
 /** @type {Map<number, PointerEvent>} */
 const pressed = new Map();
@@ -39,6 +41,7 @@ function showTooltip(event) {
   hover(row);
   canvas.style.cursor = row && (row.lane || !inPlot) ? "pointer" : "";
   const lines = row ? describe(row, inPlot ? time : null) : [];
+  if (row && !row.lane) lines.push(el("span", { class: "muted" }, WAITING));
   if (inPlot) lines.push(...describeGaps(drawn()?.gaps ?? [], time, 2 * perPixel));
   fill(
     tooltip,

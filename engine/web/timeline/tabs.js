@@ -49,9 +49,11 @@ function tab(name, label, count, isCurrent, isAwaited = count === null) {
 onShow(() => {
   const [answer, known] = [atCursor(), moment.latest?.cluster === field("cluster") ? moment.latest : null];
   const current = field("tab") || (known?.view ?? "");
-  const isPresent = (/** @type {string} */ scheduler) =>
-    !known || views?.some((view) => view.scheduler === scheduler && (known.counts[view.name] || view.name === current));
-  const offered = views?.filter(({ scheduler }) => isPresent(scheduler)) ?? [];
+  const filled = views?.filter(({ name }) => known?.counts[name] || name === current) ?? [];
+  // A scheduler that has jobs keeps its empty tabs, so that they stand still while the cursor moves.
+  const isOffered = (/** @type {import("./answers.js").View} */ view) =>
+    filled.some((each) => each === view || (each.waits && each.scheduler === view.scheduler));
+  const offered = views?.filter((view) => isOffered(view) || moment.refusal) ?? [];
   panes.style.setProperty("--lower", `${share()}%`);
   divider.ariaValueNow = String(share());
   fill(
