@@ -10,6 +10,7 @@ from . import (
     growth,
     job_size,
     latency,
+    page,
     questions,
     reading,
     release,
@@ -28,7 +29,8 @@ def main():
         "job-size": job_size.run,
         "waiting": waiting.run,
         "first-listing": first_listing.run,
-        "month": lambda: questions.run(options.records),
+        "month": lambda: questions.run(options.records, options.keep),
+        "page": lambda: page.run(options.records, options.keep),
         "release": lambda: release.run(options.records),
         "year": lambda: year.run(options.records),
     }
@@ -41,6 +43,9 @@ def main():
         help="the longest log; other lengths and live pods follow it",
     )
     parser.add_argument("--only", nargs="+", action="extend", choices=names, help="run only these parts")
+    parser.add_argument(
+        "--keep", metavar="FOLDER", help="keep the logs of month and page here, for later runs"
+    )
     options = parser.parse_args()
     if options.records < 10_000:
         parser.error("--records must be at least 10000")

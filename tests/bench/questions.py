@@ -3,17 +3,16 @@
 import asyncio
 import time
 from contextlib import ExitStack
-from itertools import islice
 from statistics import median
 
 from schedlog.engine import connect
 
-from .measuring import append, archive, report, server
+from .measuring import report
 from .month import NIGHTLY, STARVED, Month
 from .month_objects import GPU, START
+from .months import TAIL, recorded
 
-# Half a segment, which is what a stream has on average.
-_TAIL, _TURNS = 4096, 5
+_TURNS = 5
 _QUESTIONS = {
     "usage": lambda log: log.usage(),
     "capacity": lambda log: log.capacity(),
@@ -24,15 +23,6 @@ _QUESTIONS = {
 }
 
 
-def _record(url, month, tail):
-    """Archives all but the last `tail` records, and returns how many there are."""
-    lines = list(month)
-    append(url, islice(lines, len(lines) - tail))
-    archive(url)
-    append(url, lines[-tail:])
-    return len(lines)
-
-
 async def _timed(url, question):
     began = time.perf_counter()
     async with connect(url) as log:
@@ -40,12 +30,13 @@ async def _timed(url, question):
     return time.perf_counter() - began, found
 
 
-def run(records):
+def run(records, kept=None):
     long = 30 * records / 1_000_000
-    months, tail = (Month(long), Month(long / 10)), min(_TAIL, records // 40)
+    months, tail = (Month(long), Month(long / 10)), min(TAIL, records // 40)
     with ExitStack() as servers:
-        urls = [servers.enter_context(server()) for _ in months]
-        lengths = [_record(url, month, tail) for url, month in zip(urls, months, strict=True)]
+        urls, lengths = zip(
+            *(servers.enter_context(recorded(each, tail, kept)) for each in months), strict=True
+        )
         for name, question in _QUESTIONS.items():
             for url, month in zip(urls, months, strict=True):
                 found = asyncio.run(_timed(url, question))[1]
