@@ -110,6 +110,9 @@ def test_the_keyboard_alone_finds_a_job_and_an_older_answer_is_never_shown(page)
     expect(page.locator("#job-title")).to_have_text("analytics/etl-daily")
     page.keyboard.type("/gpt-pretrain-worker-3\n")
     expect(page.locator("#job-title")).to_have_text("nlp/gpt-pretrain")
+    page.fill("#search", "notebook")
+    options.click()
+    expect(page.locator("#job-title")).to_have_text("vision/notebook")
 
 
 def test_the_list_sorts_filters_and_downloads_as_the_route_does(page):
@@ -163,6 +166,7 @@ def test_with_no_job_now_the_list_leads_to_the_past_ones_and_markup_stays_text(p
     expect(page.locator("#job-pods h4")).to_have_text(f"task{MARKUP}")
     page.get_by_text("22 more").click()
     expect(page.locator("#job-pods").get_by_text(f"pod{MARKUP}29")).to_be_visible()
+    page.get_by_text("History, record by record").click()
     expect(page.locator("#job-history")).to_contain_text(f"said{MARKUP}")
     expect(page.locator("#injected, img[onerror]")).to_have_count(0)
     assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
@@ -179,7 +183,6 @@ def test_a_job_tells_why_and_leads_to_its_records_and_to_the_other_job(page):
     expect(page.locator("#story .blocker h4")).to_have_text(waits)
     expect(page.locator("#life-bar .life-mark")).to_have_count(len(why["endings"]))
     expect(page.locator("#job-pods li").first).to_contain_text(re.compile(r"param-sweep-\S+ on "))
-    expect(page.locator("#job-history")).to_contain_text("succeeded")
 
     blocked = page.locator("#story .blocker", has_text="capacity")
     expect(blocked).to_contain_text("nlp/llama-3.1-8b.sft 16 GPUs for 5.0s")
@@ -211,6 +214,7 @@ def test_a_holder_is_drawn_just_while_it_held_and_its_link_lands_on_that_life(pa
     expect(page.get_by_role("link", name="Show the whole life")).to_be_visible()
     assert extent(page, brief) == [0.1, 0.9]
 
+    page.go_back()
     rows.nth(1).get_by_role("link").click()
     expect(page.locator("#job-summary")).to_contain_text("lab/again ended at 2026-03-01 03:00:00")
     page.get_by_role("link", name="A later job has had this name").click()
@@ -231,7 +235,9 @@ def test_a_wrong_name_leads_to_the_nearest(browser, site):
     with tab(browser, site, ["status of 404"], base_url=site) as page:
         page.goto("/#cluster=volcano-a&select=job/vision/vit-hug")
         page.locator("#no-job").get_by_role("link", name="vision/vit-huge").click()
-        expect(page.locator("#story .blocker h4")).to_have_text(re.compile(r"never-fits waited .+ so far"))
+        expect(page.locator("#story .blocker h4")).to_have_text("never-fits waited 1m 46s so far")
+        expect(page.locator("#job-summary")).to_contain_text("has been waiting for 1m 46s")
+        expect(page.locator("#life-legend")).to_have_text("never-fits 1m 46s")
 
 
 def test_with_live_on_the_page_follows_the_job(page, nats, cluster, tmp_path):

@@ -1,7 +1,7 @@
 // The answer of /job, and what follows from it. The times of `why` are text, and all others are microseconds.
 
 import { jobLink } from "../core/links.js";
-import { fromLog } from "../core/time.js";
+import { duration, fromLog, SECOND } from "../core/time.js";
 
 /** @typedef {Record<string, number>} Amounts */
 /** @typedef {{ key: string, seq: number, resources: Amounts, seconds: number | null, remark?: string | null }} Holder */
@@ -90,7 +90,7 @@ import { fromLog } from "../core/time.js";
 /** @typedef {{ key: string, life: number, since: number, until: number, resources: Amounts }} Hold */
 /** @typedef {{ key: string, kind: string, first: number, created: string, state: string, outcome: string | null }} Life */
 /** @typedef {{ why: Why, lane: Lane, lives: Life[], holds: Hold[], holds_end: number | null, parties: (Party & { life: number })[] }} Job */
-/** @typedef {{ start: number, end: number, what: string, open: boolean }} Span */
+/** `late`: the log may have missed its start. @typedef {{ start: number, end: number, what: string, open: boolean, late?: boolean }} Span */
 
 /**
  * Its waits are those of the sentence and of the story. The lane adds when it ran, and when it ran short of pods. What is
@@ -99,19 +99,25 @@ import { fromLog } from "../core/time.js";
  */
 export function spansOf({ why, lane }) {
   const until = fromLog(why.until);
-  const ofLane = (/** @type {Lane["spans"]} */ spans) =>
+  /** @type {(spans: Lane["spans"]) => Span[]} */
+  const ofLane = (spans) =>
     spans.map(({ start, end }) => ({ start, end: end ?? until, what: "running", open: end === null }));
-  return {
-    waits: why.blockers.map(({ from, to, blocker }) => ({
-      start: fromLog(from),
-      end: to ? fromLog(to) : until,
-      what: blocker,
-      open: !to,
-    })),
-    runs: ofLane(lane.spans.filter(({ what }) => what === "running")),
-    shorts: ofLane(lane.spans.filter(({ short }) => short)),
-  };
+  /** @type {Span[]} */
+  const waits = why.blockers.map(({ from, to, blocker }) => ({
+    start: fromLog(from),
+    end: to ? fromLog(to) : until,
+    what: blocker,
+    open: !to,
+  }));
+  const runs = ofLane(lane.spans.filter(({ what }) => what === "running"));
+  const [first] = [...waits.slice(0, 1), ...runs.slice(0, 1)].sort((a, b) => a.start - b.start);
+  if (first) first.late = lane.found;
+  return { waits, runs, shorts: ofLane(lane.spans.filter(({ short }) => short)) };
 }
+
+/** @param {Span} span */
+export const lengthOf = ({ start, end, open, late }) =>
+  `${late ? "at least " : ""}${duration((end - start) / SECOND)}${open ? " so far" : ""}`;
 
 /** From the first to the last that the log shows of it. @param {Job} job @returns {[number, number]} */
 export function extentOf(job) {

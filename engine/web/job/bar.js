@@ -6,7 +6,7 @@ import { jobLink } from "../core/links.js";
 import { address, field } from "../core/state.js";
 import { duration, fromLog, noTime, parseTime, SECOND, stamp, stretch, ticks, toLog } from "../core/time.js";
 import { badge, colourOf } from "../core/words.js";
-import { extentOf, spansOf } from "./answer.js";
+import { extentOf, lengthOf, spansOf } from "./answer.js";
 import { folded } from "./parts.js";
 
 /** @typedef {import("./answer.js").Job} Job */
@@ -42,8 +42,8 @@ const seconds = (spans) => spans.reduce((sum, { start, end }) => sum + end - sta
 
 /** @param {Axis} axis @param {Span} span */
 function piece(axis, span) {
-  const { start, end, what, open } = span;
-  const label = `${what} ${duration(seconds([span]))}${open ? " so far" : ""}`;
+  const { start, end, what } = span;
+  const label = `${what} ${lengthOf(span)}`;
   const title = `${label}\n${stretch(start, end)} UTC`;
   // A label is there only if it fits: --fit is its width.
   const style = { ...placed(axis, start, end, what), "--fit": `${label.length + 2}ch` };
@@ -84,11 +84,13 @@ function legend(job) {
   const spans = [...waits, ...(job.lane.truncated ? [] : runs)].sort((a, b) => a.start - b.start);
   const item = (/** @type {string} */ kind, /** @type {Node} */ word, figure = "") =>
     el("li", { class: kind }, word, " ", el("span", { class: "muted" }, figure));
+  const total = (/** @type {Span[]} */ all) =>
+    `${all.some(({ late }) => late) ? "at least " : ""}${duration(seconds(all))}`;
   return el(
     "ul",
     { id: "life-legend" },
-    [...Map.groupBy(spans, ({ what }) => what)].map(([what, all]) => item("span", badge(what), duration(seconds(all)))),
-    shorts.length > 0 &&
+    [...Map.groupBy(spans, ({ what }) => what)].map(([what, all]) => item("span", badge(what), total(all))),
+    seconds(shorts) >= 1 &&
       item("short", badge("running", "running short of pods"), `${duration(seconds(shorts))} of its waits`),
     [...Map.groupBy(job.why.endings, ({ outcome }) => outcome)].map(([outcome, all]) =>
       item("mark", badge(outcome), all.length > 1 ? `×${number(all.length)}` : ""),
@@ -164,7 +166,8 @@ export function renderBar(job) {
     (!meets(axis, start, end) && `It lived from ${stretch(start, end)} UTC, outside the stretch in the address.`);
   const heading = el("div", { class: "spread" }, el("h3", {}, "Its life"), zooms(job, given.some(Boolean)));
   if (problem) return [heading, el("p", { class: start === end ? "muted" : "banner" }, problem)];
-  const anchor = (/** @type {number} */ at) => (at < 8 ? "0" : at > 92 ? "-100%" : "-50%");
+  const edge = narrow.matches ? 8 : 3; // A label this near to an end, in percent, would stick out.
+  const anchor = (/** @type {number} */ at) => (at < edge ? "0" : at > 100 - edge ? "-100%" : "-50%");
   const scale = ticks(axis.from, axis.to, narrow.matches ? 4 : 9).map(({ time, label }) =>
     el(
       "div",

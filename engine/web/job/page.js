@@ -59,8 +59,11 @@ const pods = source({
   show,
 });
 
-/** @type {Source<import("./history.js").History>} */
-const history = source({ url: () => job.answer && inCluster(`history/job/${asked()}`), show });
+/** It reads many records, and so is asked for only while it is unfolded. @type {Source<import("./history.js").History>} */
+const history = source({
+  url: () => (job.answer && document.querySelector("#job-history[open]") ? inCluster(`history/job/${asked()}`) : null),
+  show,
+});
 
 /** @param {Job} answer */
 function lives({ lives: all, lane }) {
@@ -113,7 +116,7 @@ const whole = (answer) => [
       ),
       el(
         "details",
-        { id: "job-history" },
+        { id: "job-history", toggle: history.follow },
         el("summary", {}, el("h3", {}, "History, record by record")),
         history.answer ? ownHistory(answer, history.answer) : lacking(history),
       ),

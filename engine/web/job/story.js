@@ -3,9 +3,9 @@
 import { el } from "../core/dom.js";
 import { amount, number, plural, quantity } from "../core/format.js";
 import { name } from "../core/links.js";
-import { duration, fromLog, SECOND, toLog } from "../core/time.js";
+import { fromLog, toLog } from "../core/time.js";
 import { BLOCKERS, colourOf, OUTCOMES } from "../core/words.js";
-import { partyLink, spansOf } from "./answer.js";
+import { lengthOf, partyLink, spansOf } from "./answer.js";
 import { zoomedTo } from "./bar.js";
 import { facts, holderLine, quoted, records, sentence, some } from "./facts.js";
 import { when } from "./parts.js";
@@ -26,10 +26,11 @@ import { when } from "./parts.js";
 const [FIRST, LAST, LONGEST] = [3, 8, 3];
 
 /** @param {import("./answer.js").Span} span */
-function titleOf({ start, end, open, what }) {
-  const length = `${what === "running" ? "for" : "waited"} ${duration((end - start) / SECOND)}${open ? " so far" : ""}`;
-  return [what, " ", el("span", { class: "muted" }, length)];
-}
+const titleOf = (span) => [
+  span.what,
+  " ",
+  el("span", { class: "muted" }, `${span.what === "running" ? "for" : "waited"} ${lengthOf(span)}`),
+];
 
 /** @param {Job} job @param {import("./answer.js").Blocked} blocked @param {import("./answer.js").Span} span @returns {Card} */
 function ofBlocker(job, { blocker, from, to, detail, advice, holders, holder_count, said, records: seqs }, span) {
@@ -87,7 +88,7 @@ function ofEdit({ time, seq, of, limit, resource, old, new: next, by }) {
   let change = next === null ? "removed" : `set to ${quantity(resource, next)}`;
   if (old !== null && next !== null)
     change = `${next < old ? "cut" : "raised"} from ${amount(resource, old)} to ${quantity(resource, next)}`;
-  const words = [name(of), ": its ", name(limit ?? "limit"), ` was ${change}`, by && [" by ", name(by)]];
+  const words = ["The ", name(limit ?? "limit"), " of ", name(of), ` was ${change}`, by && [" by ", name(by)]];
   return { time, kind: "aside", tone: "idle", title: "a limit was edited", body: el("p", {}, words, records([seq])) };
 }
 
