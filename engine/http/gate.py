@@ -40,6 +40,7 @@ class Opening:
 # By the name of the handler.
 OPENINGS = {
     "list_clusters": Opening(),
+    "list_heads": Opening(),
     "view_names": Opening(),
     "list_view": Opening(("items",)),
     "get_item": Opening(("items",)),

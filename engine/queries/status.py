@@ -16,6 +16,19 @@ from ..log.moments import now
 MOST_GAPS = 100
 
 
+class Head(Struct):
+    """A log's last record."""
+
+    cluster: str
+    seq: int
+    time: str | None
+
+
+async def head_of(log: Log) -> Head:
+    tip = await log.tip()
+    return Head(log.cluster, tip.seq, tip.time if tip.seq else None)
+
+
 class Status(Struct):
     """`lag_seconds` is the age of a bridged log's last record; None for a log that was only imported.
 

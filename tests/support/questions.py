@@ -134,6 +134,7 @@ class Asker:
             "/moment": [{"?": f"view={view}"} for view in BUILTIN],
             "/records/{seq}": [{"seq": seq} for seq in self._one_of_each_type()],
             "/head": [{}],
+            "/api/v1/heads": [{}],
             "/lanes": [{}, {"?": f"changed_after={self.seq // 2}"}],
             "/search": [{"?": "q=a"}],
             "/changes": [{"?": "after=0"}],

@@ -135,6 +135,7 @@ class Walk:
             "/readings": each("", f"at={middle}"),
             "/moment": each("choose=true", *(f"view={view}&at={middle}" for view in views)),
             "/head": [{}],
+            "/api/v1/heads": [{}],
             "/changes": each("follow=false", "view=all-jobs&follow=false"),
             "/api/v1/fleet/jobs": each(f"{fleet}&since=0"),
             "/api/v1/fleet/usage": each(f"{fleet}&by=job"),

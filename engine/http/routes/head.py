@@ -7,21 +7,14 @@ import msgspec
 from litestar import get
 from litestar.openapi import ResponseSpec
 from litestar.types import ASGIApp, Receive, Scope, Send
-from msgspec import Struct
 
 from ....events.errors import SchedlogError
 from ...jetstream.connection import TRANSIENT_ERRORS
-from ...replay.folding import time_of
+from ...queries.status import Head, head_of
 from .changes import HEADERS, KEEP_ALIVE_SECONDS, MOST_SUBSCRIBERS
 from .common import Opened, TheSite, problems
 
 _LOOK_SECONDS = 0.1
-
-
-class Head(Struct):
-    cluster: str
-    seq: int
-    time: str | None
 
 
 _EVENTS = ResponseSpec(
@@ -41,7 +34,7 @@ async def follow_head(site: TheSite, opened: Opened) -> ASGIApp:
             try:
                 while True:
                     if (seq := await log.last_seq()) != told or monotonic() - told_at > KEEP_ALIVE_SECONDS:
-                        head = msgspec.json.encode(Head(log.cluster, seq, time_of(await log.tip(seq))))
+                        head = msgspec.json.encode(await head_of(log))
                         await send(
                             {"type": "http.response.body", "body": b"data: %b\n\n" % head, "more_body": True}
                         )

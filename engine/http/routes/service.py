@@ -1,21 +1,45 @@
 """Routes about the server as a whole."""
 
+import asyncio
+from typing import Annotated
+
 from litestar import Response, get
+from litestar.params import QueryParameter
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from ...queries.status import Status, or_error, status
+from ....events.errors import SchedlogError
+from ...queries.filters import split_names
+from ...queries.status import Head, Status, head_of, or_error, status
 from ..metrics import Scrape
 from .common import TheSite, TheViewer, problems
 
 
 @get("/api/v1/clusters", responses=problems())
-async def list_clusters(site: TheSite, viewer: TheViewer) -> list[Status]:
+async def list_clusters(
+    site: TheSite,
+    viewer: TheViewer,
+    cluster: Annotated[list[str] | None, QueryParameter(description="Only these.")] = None,
+) -> list[Status]:
     """Each cluster's log, with its size, head, gaps and damage."""
 
     async def one(name: str) -> Status:
         return await status(await site.logs.open(name))
 
-    return [await or_error(name, one(name)) for name in viewer.clusters(await site.logs.names())]
+    names = [name for name in await site.logs.names() if not cluster or name in split_names(cluster)]
+    return [await or_error(name, one(name)) for name in viewer.clusters(names)]
+
+
+@get("/api/v1/heads", responses=problems())
+async def list_heads(site: TheSite, viewer: TheViewer) -> list[Head]:
+    """Each cluster's last record, at a small part of the cost of its status. One that cannot be read has none."""
+
+    async def one(name: str) -> Head:
+        try:
+            return await head_of(await site.logs.open(name))
+        except SchedlogError:
+            return Head(name, 0, None)
+
+    return await asyncio.gather(*map(one, viewer.clusters(await site.logs.names())))
 
 
 @get("/healthz")
@@ -41,4 +65,4 @@ async def metrics(site: TheSite, viewer: TheViewer) -> Response[bytes]:
     )
 
 
-ROUTES = [list_clusters, healthz, readyz, metrics]
+ROUTES = [list_clusters, list_heads, healthz, readyz, metrics]

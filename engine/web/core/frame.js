@@ -2,7 +2,7 @@
 
 import { byId, el, fill, options } from "./dom.js";
 import { number, plural } from "./format.js";
-import { clusters, log, onNews, refusal, renew } from "./log.js";
+import { chosen, clusters, log, onNews, refusal, renew } from "./log.js";
 import { addressOf, amend, field, go, onChange, screen, visit } from "./state.js";
 import { stamp } from "./time.js";
 
@@ -13,9 +13,9 @@ export const showing = (name) => screen() === name && log() !== null;
 
 /** @returns {string[] | null} A heading and a text. */
 function obstacle() {
-  const status = clusters?.find(({ cluster }) => cluster === field("cluster"));
+  const status = chosen();
   if (refusal) return ["This page is closed to you", refusal.message];
-  if (!clusters) return ["Loading…", ""];
+  if (!clusters || (!status && clusters.some(({ cluster }) => cluster === field("cluster")))) return ["Loading…", ""];
   if (status?.error) return [`The log of ${status.cluster} cannot be read`, status.error];
   if (log()) return null;
   if (field("cluster") && !status && clusters.length)

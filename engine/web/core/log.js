@@ -1,15 +1,19 @@
 // The logs that the server has, and how far the chosen one reaches.
 
 import { get, Refusal } from "./api.js";
-import { field } from "./state.js";
+import { field, onChange } from "./state.js";
 import { fromLog } from "./time.js";
 
-/** @typedef {{ cluster: string, seq: number, kept_from: number, first_time: string | null, time: string | null, lag_seconds: number | null, stale: boolean, error: string | null }} Status */
+/** @typedef {{ cluster: string, seq: number, time: string | null }} Head */
+/** @typedef {Head & { kept_from: number, first_time: string | null, lag_seconds: number | null, stale: boolean, error: string | null }} Status */
 
 const LOOK_EVERY = 5000;
+const STATUS_EVERY = 30000;
 
-/** Null until the server has answered. @type {Status[] | null} */
+/** Null until the server has answered. @type {Head[] | null} */
 export let clusters = null;
+/** Of the clusters that have been chosen, with the time at which it was asked for. @type {Map<string, Status & { asked: number }>} */
+const statuses = new Map();
 /** @type {Refusal | null} */
 export let refusal = null;
 /** @type {((renew: boolean) => void)[]} */
@@ -22,7 +26,8 @@ export function onNews(listener) {
   listeners.push(listener);
 }
 
-const chosen = () => clusters?.find(({ cluster }) => cluster === field("cluster"));
+/** Undefined until it is known, and if there is no such log. */
+export const chosen = () => statuses.get(field("cluster"));
 
 /** The chosen log's extent, or null if it is unknown or empty. `unseen` counts the records that have come since the last renewal. */
 export function log() {
@@ -42,7 +47,7 @@ export function log() {
 
 /** @param {boolean} renew */
 function tell(renew) {
-  for (const { cluster, seq } of clusters ?? [])
+  for (const { cluster, seq } of statuses.values())
     if (renew || cluster !== field("cluster") || !shown.has(cluster)) shown.set(cluster, seq);
   for (const listener of listeners) listener(renew);
 }
@@ -50,23 +55,33 @@ function tell(renew) {
 /** Brings every answer up to the log's end. */
 export const renew = () => tell(true);
 
-/** Takes in a log's newest record, as the live connection tells it. @param {{ cluster: string, seq: number, time: string | null }} head */
+/** Takes in a log's newest record, as the live connection tells it. @param {Head} head */
 export function advance({ cluster, seq, time }) {
-  const status = clusters?.find((each) => each.cluster === cluster);
+  const status = statuses.get(cluster);
   if (status && seq > status.seq) Object.assign(status, { seq, time });
   if (log()?.unseen && field("live")) renew();
+}
+
+/** A status costs the server more than a head, so it is asked for only when more than the end may have changed. @param {Head} head */
+async function statusAt({ cluster, seq, time }) {
+  const known = statuses.get(cluster);
+  const lasts = known?.seq && known.seq <= seq && !known.stale && performance.now() - known.asked < STATUS_EVERY;
+  if (lasts) return { ...known, seq, time };
+  const [status] = /** @type {Status[]} */ (await get(`api/v1/clusters?${new URLSearchParams({ cluster })}`));
+  return status && { ...status, asked: performance.now() };
 }
 
 /** Asks how far the logs reach now. */
 export async function look() {
   try {
-    const [before, answer] = [chosen(), /** @type {Status[]} */ (await get("api/v1/clusters"))];
-    [clusters, refusal] = [answer, null];
-    const after = chosen();
-    // A log that has just begun, or was made anew, is not one whose growth can wait to be shown.
-    const isNew = Boolean(
-      after && after.seq !== before?.seq && (!before?.seq || after.seq < (shown.get(after.cluster) ?? 0)),
-    );
+    [clusters, refusal] = [/** @type {Head[]} */ (await get("api/v1/heads")), null];
+    const [name, before] = [field("cluster"), chosen()];
+    const head = clusters.find(({ cluster }) => cluster === name);
+    const after = head && (await statusAt(head));
+    if (after) statuses.set(name, after);
+    else statuses.delete(name);
+    // A log that was made anew is not one whose growth can wait to be shown.
+    const isNew = Boolean(after && after.seq !== before?.seq && (!before?.seq || after.seq < (shown.get(name) ?? 0)));
     tell(isNew || Boolean(field("live") && log()?.unseen));
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
@@ -76,6 +91,11 @@ export async function look() {
 }
 
 export async function keepLooking() {
+  let cluster = field("cluster");
+  onChange(() => {
+    if (cluster !== field("cluster")) look();
+    cluster = field("cluster");
+  });
   for (;;) {
     if (!document.hidden || !clusters) await look();
     await new Promise((resolve) => setTimeout(resolve, LOOK_EVERY));
