@@ -1,56 +1,17 @@
-// The words around the plot: what is wrong with the address, the legend, the counts, and what stands in for lanes.
+// The words around the plot: what is wrong with the address, the counts, and what stands in for lanes.
 
-import { el, fill, svg, uncertain } from "../core/dom.js";
+import { el, fill, uncertain } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
 import { lacking } from "../core/source.js";
 import { duration, SECOND, stretch } from "../core/time.js";
-import { badge, BLOCKERS, colourOf, OUTCOMES } from "../core/words.js";
-import { anywhere, charted, drawn, FILTERS, isFiltered, loaded, readings } from "./data.js";
-import { shapeOf } from "./marks.js";
+import { anywhere, drawn, FILTERS, isFiltered, loaded, readings } from "./data.js";
 import { layout } from "./plot.js";
 import { isAwaited } from "./selection.js";
-import { caveat, here, laneCount, legend, onShow, part, plot, problems, vacancy } from "./stage.js";
+import { caveat, here, laneCount, onShow, part, plot, problems, vacancy } from "./stage.js";
 import { complaints, everything, extent, range } from "./viewport.js";
 
 /** @import { Lanes } from "./answers.js" */
 /** @import { Range } from "./viewport.js" */
-
-/** @param {string} outcome */
-const markOf = (outcome) =>
-  el(
-    "li",
-    { title: OUTCOMES[outcome] },
-    svg(
-      "svg",
-      { viewBox: "-6 -6 12 12" },
-      svg("path", { d: shapeOf(outcome), style: { fill: `var(${colourOf(outcome)})` } }),
-    ),
-    outcome,
-  );
-
-/** @param {Lanes} answer @param {Range} range */
-function keys({ gaps }, { from, to }) {
-  const [spans, outcomes] = [new Set(), new Set()];
-  let [hasShort, hasQuota] = [false, false];
-  for (const row of layout.rows) {
-    if (!row.lane) hasQuota ||= Boolean(row.queue?.resources[charted()]?.quota?.length);
-    for (const { what, short, start, end } of row.lane?.spans ?? []) {
-      if (start > to || (end ?? Infinity) < from) continue;
-      spans.add(what);
-      hasShort ||= short;
-    }
-    for (const { outcome, time } of row.lane?.endings ?? []) if (time >= from && time <= to) outcomes.add(outcome);
-  }
-  return [
-    ["running", ...Object.keys(BLOCKERS)].filter((word) => spans.has(word)).map((word) => el("li", {}, badge(word))),
-    hasShort && el("li", { class: "short", title: "It runs, while some of its pods wait" }, "short of pods"),
-    Object.keys(OUTCOMES)
-      .filter((word) => outcomes.has(word))
-      .map(markOf),
-    hasQuota && el("li", { class: "limit" }, "queue's quota"),
-    gaps.length > 0 && el("li", { class: "gap", title: "The recording was interrupted" }, "gap"),
-  ];
-}
 
 /** @param {Lanes} answer */
 function elsewhere({ matched }) {
@@ -81,9 +42,6 @@ function whichPart({ from, to }) {
   return length < 0 ? "outside the log" : `${to >= last ? "the last " : ""}${shown} of the log's ${whole}`;
 }
 
-/** @type {unknown[]} */
-let keyed = [];
-
 onShow(() => {
   const [now, picture, { answer }, { first, last }] = [range(), drawn(), loaded, extent()];
   const isAsked = !now || (now.from <= last && now.to >= first);
@@ -97,10 +55,6 @@ onShow(() => {
     notes.map((note) => el("p", { class: "banner" }, note)),
   );
   plot.ariaBusy = String(isAsked && !loaded.refusal && (!answer || isAwaited()));
-  // A drag does not walk every span at each of its frames.
-  if (keyed[0] !== layout || keyed[1] !== answer || keyed[2] !== charted())
-    fill(legend, picture && now && keys(picture, answer ? now : { from: picture.start, to: picture.end }));
-  keyed = [layout, answer, charted()];
   fill(laneCount, answer && [plural(answer.matched, "job"), elsewhere(answer) && [", ", elsewhere(answer)]]);
   fill(
     caveat,

@@ -56,6 +56,7 @@ function paintUnknown(pen, scale, { start, end }) {
 /**
  * @param {HTMLCanvasElement} canvas @param {Scale} scale @param {Lanes | null} answer @param {Layout} layout @param {number} scroll
  * @param {{ chosen?: string, hovered?: string, ringed?: string }} ids Of the rows that stand out.
+ * @returns {Row[]} Those that it drew.
  */
 export function paintRows(canvas, scale, answer, { rows }, scroll, { chosen, hovered, ringed }) {
   const pen = new Pen(canvas);
@@ -78,8 +79,10 @@ export function paintRows(canvas, scale, answer, { rows }, scroll, { chosen, hov
     pen.faintly(0.45, () => paintGaps(pen, scale, answer.gaps));
   }
   pen.box("line", scale.names - 1, 0, 1, pen.height);
-  const focused = [...lanes, ...headers].find((row) => row.id === ringed);
-  if (!focused) return;
+  const painted = [...lanes, ...headers];
+  const focused = painted.find((row) => row.id === ringed);
+  if (!focused) return painted;
   const ring = new Path2D(`M1 ${place(focused) + 1}H${pen.width - 1}v${focused.height - 2}H1z`);
   pen.shape(ring, { stroke: "accent", width: 2 });
+  return painted;
 }

@@ -7,10 +7,11 @@ import { clock, exact } from "../core/time.js";
 import { paintAxis, scaleFor } from "./axis.js";
 import { drawn, loaded } from "./data.js";
 import { describe } from "./describe.js";
+import { legendOf } from "./legend.js";
 import { paintRows } from "./paint.js";
 import { folding, indexAt, layOut, pinned, QUEUE_HEIGHT, rowId } from "./rows.js";
 import { isAwaited, selectedLane, selecting } from "./selection.js";
-import { axis, canvas, cursor, cursorLabel, filler, lanes, laneStatus, move, onShow, plot } from "./stage.js";
+import { axis, canvas, cursor, cursorLabel, filler, lanes, laneStatus, legend, move, onShow, plot } from "./stage.js";
 import { cursorTime, cursorTo, extent, isLive, kept, lastStep, range } from "./viewport.js";
 
 /** @import { Fields } from "../core/state.js" */
@@ -74,7 +75,8 @@ function draw() {
   const row = focusedRow();
   paintAxis(axis, now, placeCursor(now));
   const ringed = lanes.matches(":focus-visible") ? row?.id : "";
-  paintRows(canvas, now, drawn(), layout, lanes.scrollTop, { chosen: chosenId(), hovered, ringed });
+  const painted = paintRows(canvas, now, drawn(), layout, lanes.scrollTop, { chosen: chosenId(), hovered, ringed });
+  fill(legend, legendOf(painted, drawn()?.gaps ?? [], now));
   const told = row ? describe(row, cursorTime()) : [HINT];
   laneStatus.ariaLive = isLive() ? "off" : "polite";
   fill(
