@@ -108,7 +108,9 @@ export function readingOf(name) {
     const named = readings.answer?.queues.filter((each) =>
       [each.name, `${each.name} (${each.scheduler})`].includes(name),
     );
-    return named?.length === 1 ? named[0] : undefined;
+    if (!named || named.length > 1 || !drawn()?.queues.some((queue) => queue.name === name)) return undefined;
+    // A queue that holds nothing, has no quota and has nobody waiting is not among the readings.
+    return named[0] ?? { name, resources: {}, waiting: 0 };
   }
   const queue = loaded.answer?.queues.find((each) => each.name === name);
   if (!queue) return undefined;
