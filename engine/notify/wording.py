@@ -37,8 +37,9 @@ class Site(NamedTuple):
         if all(notice.event == FINDING for notice in notices):
             fields["tab"] = "findings"
         elif len(notices) == 1:
-            fields["select"] = f"job/{notices[0].key}"
-        return f"{self.page}/#{urlencode(fields, safe='/', quote_via=quote)}"
+            # The name may be another job's by the time that someone follows the link.
+            fields |= {"select": f"job/{notices[0].key}", "life": notices[0].time}
+        return f"{self.page}/#{urlencode(fields, safe='/:', quote_via=quote)}"
 
 
 def headline(notice: Notice) -> str:

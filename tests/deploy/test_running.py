@@ -338,14 +338,14 @@ def test_a_tenant_logs_in_at_the_proxy_and_follows_their_own_jobs(kube, issuer, 
         tab(browser, origin, [f"request: {issuer.url}"], ignore_https_errors=True) as page,
     ):
         page.goto(f"{origin}/schedlog#cluster=prod&live=1")
-        expect(page.locator("#live-status")).to_have_text("Live: following", timeout=20_000)
+        expect(page.locator("#freshness")).to_contain_text("Live, at", timeout=20_000)
         page.evaluate(LISTEN, "api/v1/clusters/prod/changes")
         for namespace in (foreign, own):
             kube.create(JobBuilder(f"second-of-{namespace}", namespace).obj())
         wait_until(
             lambda: f"second-of-{own}" in page.evaluate("heard"), "the open stream tells of it", every=0.1
         )
-        page.locator("#items").get_by_role("link", name=f"{own}/second-of-{own}").wait_for()
+        page.locator("#jobs").get_by_role("link", name=f"{own}/second-of-{own}").wait_for()
         assert f"first-of-{own}" in page.content()
         assert foreign not in page.content() + page.evaluate("heard")
         assert page.locator("#login").is_hidden()

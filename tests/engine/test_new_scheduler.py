@@ -93,9 +93,9 @@ def test_http_and_the_metrics_have_it(site):
 
 def test_the_page_has_its_lanes_tabs_and_tones(site):
     with chromium() as browser, tab(browser, site) as page:
-        page.goto(site)
+        page.goto(f"{site}/#page=timeline")
         expect(page.locator("#lane-count")).to_have_text("2 jobs", timeout=20_000)
-        expect(page.locator("#items .state.waiting")).to_have_text("Lined", timeout=20_000)
+        expect(page.locator("#items .badge[style*=waiting]")).to_have_text("Lined", timeout=20_000)
         page.get_by_role("tab", name="Lines").click()
         expect(page.locator("#items tbody tr").first).to_have_text(re.compile("fast.*0 / 8"), timeout=20_000)
 

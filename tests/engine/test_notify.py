@@ -115,7 +115,8 @@ async def test_a_first_start_tells_of_the_present_and_a_restart_of_what_it_misse
     assert by_job.keys() == {"ml/slow", "ml/huge", "ml/gone"}
     assert (by_job["ml/huge"]["event"], by_job["ml/slow"]["event"]) == ("never-fits", "waited")
     assert "held by ml/holder (8 GPUs)" in by_job["ml/slow"]["summary"]
-    assert by_job["ml/slow"]["link"] == f"{PAGE}/#cluster={site.log.cluster}&select=job/ml/slow"
+    slow = by_job["ml/slow"]
+    assert slow["link"] == f"{PAGE}/#cluster={site.log.cluster}&select=job/ml/slow&life={slow['time']}"
     assert [key for _, key, _ in hook.tries] == [body["id"] for body in hook.taken]
 
     await kill(site, "missed")

@@ -3,6 +3,7 @@
 import { el } from "../core/dom.js";
 import { clamp, number, quantities } from "../core/format.js";
 import { jobLink } from "../core/links.js";
+import { markOf } from "../core/marks.js";
 import { address, field } from "../core/state.js";
 import { duration, fromLog, noTime, parseTime, SECOND, stamp, stretch, ticks, toLog } from "../core/time.js";
 import { badge, colourOf } from "../core/words.js";
@@ -59,13 +60,17 @@ function lifeBar(job, axis) {
   const marks = job.why.endings
     .filter(({ time }) => axis.from <= fromLog(time) && fromLog(time) <= axis.to)
     .map(({ time, outcome, records }) =>
-      el("a", {
-        class: "life-mark",
-        href: address({ record: String(records[0]), claim: outcome }),
-        tabindex: -1,
-        title: `${outcome} at ${stamp(fromLog(time))} UTC`,
-        style: placed(axis, fromLog(time), fromLog(time), outcome),
-      }),
+      el(
+        "a",
+        {
+          class: "life-mark",
+          href: address({ record: String(records[0]), claim: outcome }),
+          tabindex: -1,
+          title: `${outcome} at ${stamp(fromLog(time))} UTC`,
+          style: placed(axis, fromLog(time), fromLog(time), outcome),
+        },
+        markOf(outcome),
+      ),
     );
   return el(
     "div",
@@ -93,7 +98,7 @@ function legend(job) {
     seconds(shorts) >= 1 &&
       item("short", badge("running", "running short of pods"), `${duration(seconds(shorts))} of its waits`),
     [...Map.groupBy(job.why.endings, ({ outcome }) => outcome)].map(([outcome, all]) =>
-      item("mark", badge(outcome), all.length > 1 ? `×${number(all.length)}` : ""),
+      item("ending", el("span", {}, markOf(outcome), outcome), all.length > 1 ? `×${number(all.length)}` : ""),
     ),
   );
 }

@@ -1,26 +1,16 @@
 // The legend of what is in sight.
 
-import { el, svg } from "../core/dom.js";
-import { badge, BLOCKERS, colourOf, OUTCOMES } from "../core/words.js";
+import { el } from "../core/dom.js";
+import { badge, BLOCKERS, OUTCOMES } from "../core/words.js";
 import { charted } from "./data.js";
-import { shapeOf } from "./marks.js";
+import { markOf } from "../core/marks.js";
 
 /** @import { Gap } from "./answers.js" */
 /** @import { Row } from "./rows.js" */
 /** @import { Range } from "./viewport.js" */
 
 /** @param {string} outcome */
-const markOf = (outcome) =>
-  el(
-    "li",
-    { title: OUTCOMES[outcome] },
-    svg(
-      "svg",
-      { viewBox: "-6 -6 12 12" },
-      svg("path", { d: shapeOf(outcome), style: { fill: `var(${colourOf(outcome)})` } }),
-    ),
-    outcome,
-  );
+const ending = (outcome) => el("li", { title: OUTCOMES[outcome] }, markOf(outcome), outcome);
 
 /** @param {Row[]} rows @param {Gap[]} gaps @param {Range} range */
 export function legendOf(rows, gaps, { from, to }) {
@@ -40,7 +30,7 @@ export function legendOf(rows, gaps, { from, to }) {
     hasShort && el("li", { class: "short", title: "It runs, while some of its pods wait" }, "short of pods"),
     Object.keys(OUTCOMES)
       .filter((word) => outcomes.has(word))
-      .map(markOf),
+      .map(ending),
     hasQuota && el("li", { class: "limit" }, "queue's quota"),
     gaps.length > 0 && el("li", { class: "gap", title: "The recording was interrupted" }, "gap"),
   ];

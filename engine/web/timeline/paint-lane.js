@@ -2,7 +2,7 @@
 
 import { duration, SECOND } from "../core/time.js";
 import { isCut } from "./describe.js";
-import { shapeOf } from "./marks.js";
+import { shapeOf } from "../core/marks.js";
 import { LANE_HEIGHT } from "./rows.js";
 
 /** @import { Lane, Span } from "./answers.js" */

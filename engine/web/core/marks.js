@@ -1,5 +1,8 @@
 // The shape of each outcome's mark, around the origin. A kind of ending has one shape, and its outcomes differ in colour.
 
+import { svg } from "./dom.js";
+import { colourOf } from "./words.js";
+
 const DISC = "M-4 0a4 4 0 1 0 8 0a4 4 0 1 0 -8 0z";
 const TRIANGLE = "M-5.5 -5h11l-5.5 10z";
 const CROSS = "M-5 -3l2 -2l3 3l3 -3l2 2l-3 3l3 3l-2 2l-3 -3l-3 3l-2 -2l3 -3z";
@@ -21,3 +24,11 @@ const SHAPES = {
 
 /** As an SVG path. @param {string} outcome */
 export const shapeOf = (outcome) => SHAPES[outcome] ?? SQUARE;
+
+/** @param {string} outcome */
+export const markOf = (outcome) =>
+  svg(
+    "svg",
+    { class: "mark", viewBox: "-6 -6 12 12" },
+    svg("path", { d: shapeOf(outcome), style: { fill: `var(${colourOf(outcome)})` } }),
+  );
