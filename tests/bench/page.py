@@ -66,7 +66,7 @@ def _growing(url):
         async with stream_log(url, "default") as log:
             writer = Writer(log, await log.tip())
             while (name := "" if asked.empty() else asked.get()) is not None:
-                now = shifted(writer.tip.time, 1 / _RECORDS_A_SECOND)
+                now = shifted(writer.tip.time, 0.001)  # So that no lane slides out of the timeline's count.
                 event = _pod(now, name) if name else node(now, "spare")
                 await writer.append([(now, encode_body(event))])
                 if name:
@@ -104,8 +104,9 @@ def _report_live(browser, url, site, what):
         ("timeline", "#lane-count:not(:empty)", _on_the_timeline),
     ):
         with tab(browser, site) as page, _growing(url) as add_job:
+            page.set_default_timeout(_PATIENCE)
             page.goto(f"{site}/#page={screen}&live=1")
-            page.wait_for_selector(ready, timeout=_PATIENCE)
+            page.wait_for_selector(ready)
             page.wait_for_timeout(3000)
             delays = []
             for number in range(_NEW_JOBS):
