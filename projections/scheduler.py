@@ -1,7 +1,7 @@
 """What schedlog needs to know of a scheduler. All that is particular to one lives in its own package."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ..events.objects.meta import KubeObject
 from ..events.record import ObjectRecord
@@ -14,6 +14,9 @@ from .rules.rule import Rule
 from .translator import Translator
 from .view import View
 from .wording import ReasonSources, Wording
+
+if TYPE_CHECKING:
+    from .simulator import Simulator
 
 
 class Kind(NamedTuple):
@@ -57,6 +60,11 @@ class Scheduler:
     reason_sources: ClassVar[ReasonSources] = ReasonSources()
     # The fields that show a holder, a blocker or an outcome, in its own kinds and in others that it marks.
     proofs: ClassVar[Proofs] = {}
+
+    @classmethod
+    def simulator(cls) -> "type[Simulator] | None":
+        """Its model for `whatif`. A method, so that only what reads the tables has to import it."""
+        return None
 
     @classmethod
     def link_of(cls, kind: str, key: str) -> str:

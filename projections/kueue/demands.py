@@ -16,7 +16,7 @@ from .claims import usage_of
 from .states import true_conditions
 
 # After these, a Workload goes to the back of its priority.
-_REQUEUED_LAST = ("PodsReadyTimeout", "AdmissionCheck")
+REQUEUED_LAST = ("PodsReadyTimeout", "AdmissionCheck")
 
 
 class _Topology(Slim):
@@ -85,7 +85,7 @@ def demand_of(record: ObjectRecord[Workload], pods: Pods) -> Demand | None:
     for (flavor, resource), amount in usage_of(workload, []).items() if admission else ():
         usage.setdefault(flavor, {})[resource] = amount
     since = meta.creation_timestamp
-    if "Evicted" in true and conditions["Evicted"].reason in _REQUEUED_LAST:
+    if "Evicted" in true and conditions["Evicted"].reason in REQUEUED_LAST:
         since = conditions["Evicted"].last_transition_time
     requeue_at = status.requeue_state and status.requeue_state.requeue_at
     refusal = conditions.get("QuotaReserved")

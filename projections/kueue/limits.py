@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from ..blockers.judge import Judge
 
 _QUEUE_NAME = "kueue.x-k8s.io/queue-name"
-_UNAVAILABLE = re.compile(r"resource (\S+) unavailable in ClusterQueue").search
-_FOREIGN = "namespace doesn't match ClusterQueue selector"
+UNAVAILABLE = re.compile(r"resource (\S+) unavailable in ClusterQueue").search
+FOREIGN = "namespace doesn't match ClusterQueue selector"
 # A flavor that is not recorded may add any toleration.
 _ANY_FLAVOR = Rules(tolerations=(Toleration(operator="Exists"),)).text()
 # What counts as used: nothing, what Workloads hold, or also what the queues report.
@@ -88,7 +88,7 @@ class KueueLimits(Limits[_State, _Terms]):
         if queued and (name := self._queue_of(queued)) and not self._gang(wants, queued.seq):
             # Kueue takes these out of the line, so they hold nobody up.
             stopped = self.state.settings.local_queues[queued.local_queue].stop_policy
-            if not (stopped or _FOREIGN in queued.said):
+            if not (stopped or FOREIGN in queued.said):
                 return f"kueue {name}", (*queued.order, wants.job.seq)
         return None
 
@@ -252,7 +252,7 @@ class KueueLimits(Limits[_State, _Terms]):
         elif workload.queue and workload.checks:
             text = f"it has its quota, and waits for the admission check {listed(workload.checks)}"
             yield Verdict(blocker=names.ADMISSION_CHECK, text=text, records=records)
-        if lacking := _UNAVAILABLE(workload.said):
+        if lacking := UNAVAILABLE(workload.said):
             text = f"it asks for {lacking[1]}, and ClusterQueue {name} has no quota for that"
             yield Verdict(blocker=names.NEVER_FITS, text=text, advice="use another queue", records=records)
 
@@ -272,7 +272,7 @@ class KueueLimits(Limits[_State, _Terms]):
             text, seq = f"its LocalQueue points to the ClusterQueue {name}, which does not exist", local.seq
         elif queue and queue.closed:
             text, seq = f"its ClusterQueue {name} {queue.closed}", queue.seq
-        elif _FOREIGN in workload.said:
+        elif FOREIGN in workload.said:
             text = f"ClusterQueue {name} does not take jobs from its namespace"
         if text:
             yield Verdict(blocker=names.QUEUE_CLOSED, text=text, advice=advice, records=(seq,))

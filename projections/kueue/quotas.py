@@ -31,6 +31,7 @@ class Users(Struct):
 
 
 _NO_HOLDER, _NO_QUOTA = Holder(), Quota()
+_ENDLESS = 2**200
 
 
 def account(queue: str, flavor: str) -> str:
@@ -75,13 +76,17 @@ class Tree:
         self._holders, self._children, self._used = holders, children, used
         self._resource, self._flavor = resource, flavor
         self._sums: dict[str, tuple[int, int, int]] = {}
+        self._paths: dict[str, list[str]] = {}
+        self._steps: dict[str, tuple[list[tuple[str, int | None, int]], int]] = {}
         self._users: dict[tuple[str, tuple[str, ...]], Users] = {}
 
     def quota(self, name: str) -> Quota:
         return self._holders.get(name, _NO_HOLDER).quotas.get(self._resource, {}).get(self._flavor, _NO_QUOTA)
 
     def path(self, name: str) -> list[str]:
-        return lineage(name, lambda each: self._holders.get(each, _NO_HOLDER).parent)
+        if name not in self._paths:
+            self._paths[name] = lineage(name, lambda each: self._holders.get(each, _NO_HOLDER).parent)
+        return self._paths[name]
 
     def sums(self, name: str) -> tuple[int, int, int]:
         """Its quota with what its children lend it, the part of that which it does not lend, and its use."""
@@ -99,19 +104,56 @@ class Tree:
             self._sums[each] = total, 0 if quota.lending is None else max(total - quota.lending, 0), used
         return self._sums[name]
 
+    def add(self, name: str, amount: int) -> None:
+        """Changes a ClusterQueue's use from what `used` gives."""
+        path, sums = self.path(name), self._sums
+        if path[-1] not in sums or name not in sums:
+            for level in path:
+                self.sums(level)
+        for level in path:
+            total, kept, used = sums[level]
+            sums[level] = total, kept, used + amount
+            if kept:
+                amount = max(used + amount - kept, 0) - max(used - kept, 0)
+
+    def borrows(self, name: str, asked: int) -> bool:
+        """Whether it would be over its own quota with so much more."""
+        total, _, used = self._sums.get(name) or self.sums(name)
+        return used + asked > total
+
+    def steps_to_fit(self, name: str, asked: int) -> int:
+        """How far up its path the first level is that has the quota for so much more. Past the top if none has."""
+        for step, level in enumerate(path := self.path(name)):
+            total, kept, used = self.sums(level)
+            if used + asked <= total:
+                return step
+            if kept > used:
+                asked -= kept - used
+        return len(path)
+
     def shortage(self, name: str, asked: int, idle: bool) -> tuple[str, int, int] | None:
         """The nearest level that is short, what the queue could have if all were idle, and what it can now."""
-        path, own, unused, short = self.path(name), 0, 0, None
-        most = left = 2**200
-        for level in path:
-            total, kept, used = self.sums(level)
-            used, borrowing = 0 if idle else used, self.quota(level).borrowing
-            if level == path[-1] or borrowing is not None:
-                cap = total + (borrowing or 0) * (level != path[-1])
-                most, left = min(most, own + cap), min(left, unused + cap - used)
+        unused, left, short = 0, _ENDLESS, None
+        steps, most = self._steps.get(name) or self._find_steps(name)
+        for level, cap, kept in steps:
+            used = 0 if idle else self._sums[level][2]
+            if cap is not None and unused + cap - used < left:
+                left = unused + cap - used
                 short = short or (level if asked > left else None)
-            own, unused = own + kept, unused + max(kept - used, 0)
+            if kept > used:
+                unused += kept - used
         return (short, most, left) if short else None
+
+    def _find_steps(self, name: str) -> tuple[list[tuple[str, int | None, int]], int]:
+        """The levels that limit it or keep quota, each with its cap and what it keeps; and the most it can get."""
+        path, steps, own, most = self.path(name), [], 0, _ENDLESS
+        for level in path:
+            total, kept, _ = self.sums(level)
+            borrowing = 0 if level == path[-1] else self.quota(level).borrowing
+            cap = None if borrowing is None else total + borrowing
+            most, own = most if cap is None else min(most, own + cap), own + kept
+            steps += [(level, cap, kept)] if kept or cap is not None else []
+        return self._steps.setdefault(name, (steps, most))
 
     def users(self, level: str, own: str) -> Users:
         """The ClusterQueues whose use counts at this level. One that neither lends nor borrows is outside."""

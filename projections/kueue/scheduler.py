@@ -1,7 +1,7 @@
 """Kueue, as a Scheduler."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from ...events import kinds
 from ..scheduler import Kind, Scheduler
@@ -14,6 +14,9 @@ from .rules import RULES
 from .states import WORKLOADS
 from .tracker import KueueTracker
 from .wordings import SOURCES, WORDINGS
+
+if TYPE_CHECKING:
+    from ..simulator import Simulator
 
 
 class Kueue(Scheduler):
@@ -38,3 +41,9 @@ class Kueue(Scheduler):
     endings = KueueEndings
     wordings, reason_sources = WORDINGS, SOURCES
     proofs = PROOFS
+
+    @classmethod
+    def simulator(cls) -> "type[Simulator]":
+        from .model.simulator import KueueSimulator
+
+        return KueueSimulator

@@ -39,7 +39,7 @@ class _Status(QueueStatus):
     conditions: tuple[Condition, ...] = ()
 
 
-class _Object(Slim):
+class Stated(Slim):
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
 
@@ -75,14 +75,27 @@ class Settings(Struct):
 
     def apply(self, record: ObjectRecord[Any], cluster: Cluster, scheduler: str) -> bool:
         """Whether more than a status has changed."""
-        key, seq = record.key, record.seq
-        found = None if record.type == DELETED else detail(record, _Object)
-        if record.kind == kinds.LOCAL_QUEUE:
+        kind, key = record.kind, record.key
+        found = None if record.type == DELETED else detail(record, Stated)
+        changed = self.put(kind, key, found, record.seq, bool(record.object.metadata.deletion_timestamp))
+        if kind in (kinds.CLUSTER_QUEUE, kinds.COHORT):
+            holder = self.holders.get(name := _holder_name(kind, key))
+            quotas = (
+                Quota(scheduler, key, flavor, resource, quota.nominal)
+                for resource, flavors in (holder.quotas.items() if holder and name == key else ())
+                for flavor, quota in flavors.items()
+            )
+            cluster.set_limits(title(name), record, dict(_limits(holder)) if holder else None, quotas)
+        return changed
+
+    def put(self, kind: str, key: str, found: Stated | None, seq: int, deleting: bool = False) -> bool:
+        """As `apply`, for an object that need not be of a record."""
+        if kind == kinds.LOCAL_QUEUE:
             policy = found and found.spec.stop_policy.replace("None", "")
             return put(
                 self.local_queues, key, found and LocalQueue(found.spec.cluster_queue, policy or ""), seq
             )
-        if record.kind == kinds.FLAVOR:
+        if kind == kinds.FLAVOR:
             self.flavors.pop(key, None)
             if found:
                 spec = found.spec
@@ -90,24 +103,16 @@ class Settings(Struct):
                 taints = tuple(taint for taint in spec.node_taints if taint.effect != "PreferNoSchedule")
                 self.flavors[key] = Flavor(spec.node_labels, taints, rules)
             return True
-        name, holder = key if record.kind == kinds.CLUSTER_QUEUE else COHORT + key, None
+        holder = None
         if found:
             parent = (
                 found.spec.cohort_name or found.spec.cohort or found.spec.parent_name or found.spec.parent
             )
             holder = Holder(parent=parent and COHORT + parent, quotas=quotas_of(found.spec.resource_groups))
-        changed = put(self.holders, name, holder, seq)
-        quotas = (
-            Quota(scheduler, key, flavor, resource, quota.nominal)
-            for resource, flavors in (holder.quotas.items() if holder and name == key else ())
-            for flavor, quota in flavors.items()
-        )
-        cluster.set_limits(title(name), record, dict(_limits(holder)) if holder else None, quotas)
-        if record.kind == kinds.COHORT:
+        changed = put(self.holders, _holder_name(kind, key), holder, seq)
+        if kind == kinds.COHORT:
             return changed
-        old = self.queues.get(key)
-        queue = found and _queue(found, bool(record.object.metadata.deletion_timestamp), old)
-        changed |= put(self.queues, key, queue, seq)
+        changed |= put(self.queues, key, found and _queue(found, deleting, self.queues.get(key)), seq)
         if found:
             self.queues[key].reported = {
                 flavor.name: {each.name: read_amount(each.total, each.name, []) for each in flavor.resources}
@@ -116,11 +121,15 @@ class Settings(Struct):
         return changed
 
 
+def _holder_name(kind: str, key: str) -> str:
+    return key if kind == kinds.CLUSTER_QUEUE else COHORT + key
+
+
 def title(holder: str) -> str:
     return holder if holder.startswith(COHORT) else f"ClusterQueue {holder}"
 
 
-def _queue(found: _Object, deleting: bool, old: ClusterQueue | None) -> ClusterQueue:
+def _queue(found: Stated, deleting: bool, old: ClusterQueue | None) -> ClusterQueue:
     spec = found.spec
     inactive = next((c for c in found.status.conditions if (c.type, c.status) == ("Active", "False")), None)
     if spec.stop_policy not in ("", "None"):

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..audit.check.writer import FindingsWriter
 from ..audit.timeline import TimelineWriter
+from ..schedulers import SCHEDULERS
 from .allocations import AllocationWriter
 from .borrowings import BorrowingWriter
 from .capacity import CapacityWriter
@@ -35,5 +36,6 @@ WRITERS: tuple[type[TableWriter[Any]], ...] = (
     FindingsWriter,
     TimelineWriter,
     ItemChangeWriter,
+    *(simulator.writer for each in SCHEDULERS if (simulator := each.simulator())),
 )
 ROWS = {row.table: row for writer in WRITERS for row in writer.rows}

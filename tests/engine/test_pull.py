@@ -5,10 +5,10 @@ from itertools import count
 
 import pytest
 
-from schedlog.engine.questions.outages import ask
 from schedlog.engine.errors import Unreachable
 from schedlog.engine.jetstream import objects
 from schedlog.engine.jetstream.pull import BATCH, BATCH_BYTES, pull
+from schedlog.engine.questions.outages import ask
 from support.logs import stream_log
 from support.servers import VERSIONS, NatsServer
 

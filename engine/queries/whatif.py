@@ -1,0 +1,195 @@
+"""The same jobs under other settings."""
+
+import asyncio
+from random import Random
+
+from msgspec import Struct
+
+from ...events.errors import BadInput, NotFound
+from ...events.times import EPOCH
+from ...projections.audit.whatif import (
+    Comparison,
+    Figures,
+    averaged,
+    cautions,
+    compare,
+    figures_of,
+    outcome,
+)
+from ...projections.blockers.verdict import CAPACITY, CONSTRAINTS, FRAGMENTATION
+from ...projections.blockers.words import counted, listed
+from ...projections.scheduler import Scheduler
+from ...projections.schedulers import SCHEDULERS
+from ...projections.simulator import Change, Simulator
+from ...projections.tables.jobs import JobRow
+from ...projections.tables.waits import WaitRow
+from ..log.base import Log
+from ..log.moments import When, parse_when, resolve
+from ..runtime.progress import QUIET, Reporter
+from ..tables.database import literal
+from .windows import Report, open_report
+
+MOST_SEEDS = 100
+# By default there are as many seeds as play about so many jobs in all, within these bounds.
+_JOBS_PLAYED, _FEWEST_SEEDS, _USUAL_SEEDS = 10_000, 3, 11
+# A pod can stand unplaced for this long just because its victims' pods are still leaving the nodes.
+_PLACING_SECONDS = 10
+_MODELS = {each: simulator for each in SCHEDULERS if (simulator := each.simulator())}
+_TITLES = {each.name: each.title for each in SCHEDULERS}
+
+
+class WhatIf(Struct, kw_only=True):
+    """`summary` begins with the `cautions`, which say when not to rely on it. `changes` are what was changed, in words.
+
+    `unmodelled` is what the log uses and the model leaves out. `delays` are the medians, in seconds, of those that it
+    took from the log. `quotas` are the queues' GPUs at the window's end, each under the left side of its edit.
+    """
+
+    cluster: str
+    scheduler: str
+    since: str
+    until: str
+    summary: str
+    cautions: list[str]
+    changes: list[str]
+    queues: list[Comparison]
+    total: Comparison
+    seeds: int
+    unmodelled: list[str]
+    assumptions: list[str]
+    delays: dict[str, float]
+    quotas: dict[str, float]
+    complete: bool
+    notes: list[str]
+
+
+class Replay(Struct, kw_only=True):
+    """The jobs of a window, ready to be played. `left_out` and `others` are what the tables show besides."""
+
+    cluster: str
+    scheduler: type[Scheduler]
+    simulator: Simulator
+    since: str
+    until: str
+    left_out: list[str]
+    others: list[str]
+    notes: list[str]
+
+    async def play(self, change: Change, seeds: int) -> dict[str, Figures]:
+        """Each run is in a thread, so that the connection to NATS is served meanwhile."""
+        runs = [await asyncio.to_thread(self.simulator.run, change, Random(seed)) for seed in range(seeds)]
+        return averaged([figures_of(fates) for fates in runs])
+
+
+async def whatif(
+    log: Log,
+    change: Change,
+    since: When = None,
+    until: When = None,
+    seeds: int | None = None,
+    reporter: Reporter = QUIET,
+) -> WhatIf:
+    if seeds is not None and not 2 <= seeds <= MOST_SEEDS:
+        raise BadInput(f"a range takes from 2 to {MOST_SEEDS} seeds")
+    return await judge(await open_replay(log, since, until, reporter), change, seeds)
+
+
+async def judge(replay: Replay, change: Change, seeds: int | None) -> WhatIf:
+    simulator = replay.simulator
+    changes, fates = simulator.describe(change), simulator.recorded()
+    if not fates:
+        raise NotFound(f"{replay.scheduler.title} had no job from {replay.since} to {replay.until}")
+    seeds = seeds or min(max(_JOBS_PLAYED // len(fates), _FEWEST_SEEDS), _USUAL_SEEDS)
+    replayed = await replay.play(Change(), seeds)
+    is_changed = bool(change.manifests or change.edits)
+    rows = compare(figures_of(fates), replayed, await replay.play(change, seeds) if is_changed else replayed)
+    unmodelled, first = [*simulator.unmodelled(change), *replay.left_out], list(cautions(rows, is_changed))
+    last = [f"The model leaves out {listed(unmodelled, len(unmodelled))}."] if unmodelled else []
+    return WhatIf(
+        cluster=replay.cluster,
+        scheduler=replay.scheduler.name,
+        since=replay.since,
+        until=replay.until,
+        summary=" ".join([*first, outcome(rows, is_changed), *last]),
+        cautions=first,
+        changes=changes,
+        queues=rows[:-1],
+        total=rows[-1],
+        seeds=seeds,
+        unmodelled=unmodelled,
+        assumptions=[
+            *simulator.assumptions,
+            *replay.others,
+            "the same jobs arrive at the same times, though people submit differently when waits change",
+        ],
+        delays={name: round(seconds, 3) for name, seconds in simulator.delays.items()},
+        quotas=simulator.gpu_quotas(),
+        complete=not replay.notes,
+        notes=replay.notes,
+    )
+
+
+async def open_replay(log: Log, since: When, until: When, reporter: Reporter = QUIET) -> Replay:
+    """The tables are read at the log's end, since later records tell how long the window's last jobs ran."""
+    rows = [row for simulator in _MODELS.values() for row in simulator.writer.rows]
+    until = None if until is None else parse_when(until)
+    async with open_report(log, [JobRow, WaitRow, *rows], since, None, reporter) as report:
+        [window] = report.windows
+        start, last = window.opens or EPOCH, window.last or EPOCH
+        asked = until if isinstance(until, str) else (await resolve(log, until)).time
+        if (asked or EPOCH) < (window.start.time or EPOCH):
+            raise BadInput(f"the window ends before it begins: since is {since} and until is {until}")
+        end = max(min(asked or EPOCH, last), start)
+        meets = f"began <= {literal(end)} AND coalesce(ended >= {literal(start)}, true)"
+        counts = await _jobs_by_scheduler(report, start, end)
+        scheduler = await _modelled(report, counts, meets)
+        model = _MODELS[scheduler]
+        # Jobs that come after the window hold up those that are still there, though not for ever.
+        later = f"began <= TIMESTAMP {literal(end)} + (TIMESTAMP {literal(end)} - TIMESTAMP {literal(start)})"
+        wanted = f"WHERE {later} AND coalesce(ended >= {literal(start)}, true)"
+        found = {row.table: await report.tables.read(row, wanted) for row in model.writer.rows}
+        unplaced = await _unplaced(report, scheduler, meets)
+        notes = await report.notes_between(window, model.writer.kinds, window.start.time, end)
+    return Replay(
+        cluster=log.cluster,
+        scheduler=scheduler,
+        simulator=await asyncio.to_thread(model, found, start, end, last),
+        since=start,
+        until=end,
+        left_out=[f"the nodes, for which {counted(unplaced, 'job')} waited"] if unplaced else [],
+        others=[
+            f"it leaves out {counted(count, 'job')} of {_TITLES.get(name, name)}, which {scheduler.title} did not admit"
+            for name, count in counts.items()
+            if name != scheduler.name
+        ],
+        notes=notes,
+    )
+
+
+async def _jobs_by_scheduler(report: Report, start: str, end: str) -> dict[str, int]:
+    lived = f"whole IS NULL AND created <= {literal(end)} AND coalesce(ended >= {literal(start)}, true)"
+    found = await report.tables.rows(f"""
+        SELECT coalesce(admitted_by, placed_by) AS name, count(*) AS jobs FROM jobs
+        WHERE {lived} AND name IS NOT NULL GROUP BY name ORDER BY jobs DESC, name""")
+    return dict(found)
+
+
+async def _modelled(report: Report, counts: dict[str, int], meets: str) -> type[Scheduler]:
+    """The first that has jobs or settings in the window."""
+    for scheduler, model in _MODELS.items():
+        rows = " UNION ALL ".join(f"SELECT 1 FROM {row.table} WHERE {meets}" for row in model.writer.rows)
+        if scheduler.name in counts or await report.tables.rows(f"{rows} LIMIT 1"):
+            return scheduler
+    known, others = listed(each.title for each in _MODELS), listed(_TITLES.get(name, name) for name in counts)
+    found = f"the jobs of this window are of {others}" if others else "this window has no job"
+    raise BadInput(f"whatif has a model of {known} only, and {found}")
+
+
+async def _unplaced(report: Report, scheduler: type[Scheduler], meets: str) -> int:
+    """How many jobs waited for a node, which no quota would have given them."""
+    blockers = [CAPACITY, FRAGMENTATION, CONSTRAINTS]
+    long = f"epoch(coalesce(ended, {report.closes}) - began) > {_PLACING_SECONDS}"
+    [(count,)] = await report.tables.rows(f"""
+        SELECT count(DISTINCT job) FROM waits WHERE blocker IN {blockers} AND {meets} AND {long}
+            AND job IN (SELECT job FROM jobs WHERE admitted_by = {literal(scheduler.name)})""")
+    return int(count)

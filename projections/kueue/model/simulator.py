@@ -1,0 +1,191 @@
+"""Kueue's Simulator: the Workloads of a window, as they were recorded and as the model plays them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import msgspec
+
+from ....events import kinds
+from ....events.times import EPOCH, seconds_between
+from ...blockers.words import counted
+from ...simulator import Change, Dice, Fate, Simulator
+from ...tables.rows import Row
+from .arrivals import Arrival, arrival_of
+from .cache import Version, version_of
+from .changes import Edits, Name, Spec, applied, gpu_quotas, leaves, title
+from .guesses import Guesses
+from .tables import AdmissionWriter, SettingRow, WorkloadRow
+from .world import Edit, World
+
+NO_QUEUE = "(none)"
+_FAIR = "fair sharing"
+# By the field of a spec that turns each on.
+_FEATURES = {
+    "admissionChecks": "admission checks",
+    "admissionChecksStrategy": "admission checks",
+    "admissionScope": "admission fair sharing",
+    "concurrentAdmissionPolicy": "concurrent admission",
+    "topologyName": "topology-aware scheduling",
+}
+# The API server fills these in, so a manifest that leaves them out changes nothing.
+_DEFAULTS = ("Never", "None", "BestEffortFIFO")
+_FUNGIBILITY = {
+    "flavorFungibility.whenCanBorrow": ("MayStopSearch", "Borrow"),
+    "flavorFungibility.whenCanPreempt": ("TryNextFlavor",),
+}
+
+
+class _Setting(NamedTuple):
+    name: Name
+    spec: Spec
+    began: float
+    ended: float
+    inactive: bool = False
+
+
+def _seconds(time: str | None) -> float:
+    return seconds_between(EPOCH, time) if time else math.inf
+
+
+class KueueSimulator(Simulator):
+    """A job is one Workload."""
+
+    writer = AdmissionWriter
+
+    def __init__(self, rows: Mapping[str, Sequence[Row]], since: str, until: str, last: str) -> None:
+        self.since, self.until = start, end = _seconds(since), _seconds(until)
+        workloads = [row for row in rows[WorkloadRow.table] if isinstance(row, WorkloadRow)]
+        settings = [row for row in rows[SettingRow.table] if isinstance(row, SettingRow)]
+        workloads.sort(key=lambda row: (row.times[0], row.key))
+        everyone = [arrival_of(row, start, _seconds(last)) for row in workloads]
+        self.arrivals = [each for each in everyone if each.ended > start]
+        self._counted = sum(each.created <= end for each in self.arrivals)
+        self.guesses = Guesses(everyone)
+        self.delays = self.guesses.medians
+        self._settings = [
+            _Setting((row.kind, row.key), spec, _seconds(row.began), _seconds(row.ended), row.inactive)
+            for row in sorted(settings, key=lambda row: (row.began, row.seq))
+            if _seconds(row.ended) > start and isinstance(spec := msgspec.json.decode(row.spec), dict)
+        ]
+        self._features = {name for row in workloads if row.began <= until for name in row.features}
+        self._features |= {_FAIR for row in settings if row.fair}
+        self._queues = [self._queue_of(each) for each in self.arrivals[: self._counted]]
+        self.assumptions = list(self._assumptions())
+
+    def recorded(self) -> list[Fate]:
+        return [
+            Fate(queue, each.waited(self.since, self.until), each.preempted(self.since, self.until))
+            for each, queue in zip(self.arrivals, self._queues, strict=False)
+        ]
+
+    def world(self, change: Change, dice: Dice) -> World:
+        return World(self.arrivals, self._edits(change), self.since, self.until, self.guesses, dice)
+
+    def run(self, change: Change, dice: Dice) -> list[Fate]:
+        world, fates = self.world(change, dice), []
+        world.play()
+        for each, queue in zip(world.workloads, self._queues, strict=False):
+            stuck = each.waits_since is not None and each.horizon == math.inf
+            each.stop_waiting(self.until)
+            fates.append(Fate(queue, each.waited, each.preemptions, stuck))
+        return fates
+
+    def describe(self, change: Change) -> list[str]:
+        within = [each for each in self._settings if each.began <= self.until]
+        before, after = (
+            {s.name: s.spec for s in settings} for settings in (within, self._changed(change, within))
+        )
+        told = []
+        for name, spec in sorted(after.items()):
+            if name not in before:
+                told.append(f"{title(name)} is new")
+                continue
+            old, new = _telling(before[name]), _telling(spec)
+            differences = [
+                f"{path} {old.get(path, 'unset')} -> {new.get(path, 'unset')}"
+                for path in sorted(old.keys() | new.keys())
+                if old.get(path) != new.get(path)
+            ]
+            told += [f"{title(name)}: {', '.join(differences)}"] * bool(differences)
+        return told
+
+    def unmodelled(self, change: Change) -> list[str]:
+        settings = [*self._settings, *self._changed(change, self._settings)]
+        used = {
+            _FEATURES[field]
+            for each in settings
+            for field in _FEATURES.keys() & each.spec.keys()
+            if each.spec[field]
+        }
+        # A weight shows nothing in the record, where Kueue's status tells. In a manifest it asks for fair sharing.
+        weights = {each.name: each.spec.get("fairSharing") for each in self._settings}
+        used |= {
+            _FAIR
+            for name, spec in applied(change.manifests).items()
+            if spec.get("fairSharing") not in (None, weights.get(name))
+        }
+        return sorted(self._features | used)
+
+    def gpu_quotas(self) -> dict[str, float]:
+        present = (each for each in self._settings if each.began <= self.until < each.ended)
+        queues = sorted(
+            (each for each in present if each.name[0] == kinds.CLUSTER_QUEUE), key=lambda each: each.name
+        )
+        return {key: amount for each in queues for key, amount in gpu_quotas(each.name, each.spec).items()}
+
+    def _changed(self, change: Change, recorded: list[_Setting]) -> list[_Setting]:
+        specs = applied(change.manifests)
+        settings = [each for each in recorded if each.name not in specs]
+        settings += [_Setting(name, spec, -math.inf, math.inf) for name, spec in specs.items()]
+        edits = Edits(change, [each.name for each in settings])
+        return [each._replace(spec=edits.made_on(each.name, each.spec)) for each in settings]
+
+    def _edits(self, change: Change) -> list[Edit]:
+        """In the order of time, with an object's end ahead of its next version."""
+        edits: list[Edit] = []
+        for each in self._changed(change, self._settings):
+            version: Version | None = None
+            with suppress(msgspec.ValidationError):  # Kueue could not have used it either.
+                version = version_of(each.spec, each.inactive)
+            edits += [(each.began, each.name, version), (each.ended, each.name, None)]
+        return sorted(edits, key=lambda edit: edit[0])
+
+    def _queue_of(self, arrival: Arrival) -> str:
+        if arrival.spells:
+            return arrival.spells[-1].quota()[0]
+        local = (
+            each for each in reversed(self._settings) if each.name == (kinds.LOCAL_QUEUE, arrival.local_queue)
+        )
+        return str(next((each.spec.get("clusterQueue") for each in local), None) or NO_QUEUE)
+
+    def _assumptions(self) -> Iterator[str]:
+        jobs = self.arrivals[: self._counted]
+        unfinished = Counter(
+            "deleted" if each.withdrawn < math.inf else "open"
+            for each in jobs
+            if each.runs[-1].length in (None, math.inf)
+        )
+        if count := unfinished["deleted"]:
+            yield (
+                f"{counted(count, 'job')} never finished and {'was' if count == 1 else 'were'} deleted: each is "
+                "deleted at the same moment, and one that was waiting then gets the length of a like job"
+            )
+        if count := unfinished["open"]:
+            yield (
+                f"{counted(count, 'job')} had not finished when the log ends: each gets the length of a finished job "
+                "that ran for longer than it has, or else runs for ever"
+            )
+        if count := sum(each.ended > self.until for each in jobs):
+            yield f"{counted(count, 'job')} outlasted the window, and a wait of theirs counts only up to its end"
+        yield "a job runs for as long as it did, in any flavor, and starts from zero after a preemption"
+
+
+def _telling(spec: Spec) -> dict[str, str]:
+    return {
+        path.replace("cohortName", "cohort").replace("parentName", "parent"): value
+        for path, value in leaves(spec).items()
+        if value not in _FUNGIBILITY.get(path, _DEFAULTS)
+    }
