@@ -20,7 +20,7 @@ from ..runtime.processes import Child, ChildDied
 from ..runtime.tasks import stop
 from .checkpoints import stay_warm
 from .logs import open_logs
-from .turns import Turn, Turns
+from .turns import QUICK_SECONDS, Turn, Turns
 
 WORKERS = min(max(os.cpu_count() or 3, 3), 4)
 # A dragged cursor abandons most of its requests, and ending their workers would lose what those keep warm.
@@ -37,6 +37,8 @@ class WorkerPool:
         self._idle: list[Child] = []
         # What each was asked, and when that was last: a cluster, and a question about it.
         self._asked = WeakKeyDictionary[Child, dict[object, float]]()
+        self._cold_seconds: dict[object, float] = {}
+        self._freed = asyncio.Event()
 
     async def run(self, function: Callable[..., Awaitable[object]], target: Target, *args: Any) -> bytes:
         """The JSON of `await function(log, *args)`; a function may also return the bytes themselves.
@@ -63,6 +65,7 @@ class WorkerPool:
 
     async def _call(self, turn: Turn, function: object, target: Target, *args: object) -> bytes:
         topics = (target.cluster, *_question(function, *args)), target.cluster
+        await self._await_warm(topics[0])
         self._idle.sort(key=lambda each: [self._asked[each].get(topic, 0) for topic in topics])
         while self._idle and not self._idle[-1].alive:
             await self._idle.pop().aclose()
@@ -70,13 +73,17 @@ class WorkerPool:
         if is_new and self._file_stamp() != self._stamp:
             raise Unreachable("the file has changed since the server read it: restart the server")
         worker = await Child.start(own_tmpdir=True) if is_new else self._idle.pop()
-        self._asked.setdefault(worker, {}).update(dict.fromkeys(topics, monotonic()))
+        asked, began = self._asked.setdefault(worker, {}), monotonic()
+        is_cold = topics[0] not in asked
+        asked.update(dict.fromkeys(topics, began))
         usable = True
         try:
             if is_new:
                 await worker.call(_answer, _warm_up, target, function)
             self._turns.start_clock(turn)
             reply: bytes = await worker.call(_answer, function, target, *args)
+            if is_cold:
+                self._cold_seconds[topics[0]] = monotonic() - began
             return reply
         except asyncio.CancelledError:
             usable = False
@@ -87,8 +94,23 @@ class WorkerPool:
         finally:
             if usable:
                 self._idle.append(worker)
+                self._freed.set()
             else:
+                del self._asked[worker]
                 await worker.aclose()
+
+    async def _await_warm(self, topic: object) -> None:
+        """Waits for a busy worker that has had the question, for at most half of what it cost a cold one."""
+
+        def is_worth_waiting() -> bool:
+            warm = [worker for worker, asked in self._asked.items() if topic in asked]
+            return bool(warm) and not any(worker in self._idle for worker in warm)
+
+        with suppress(TimeoutError):
+            async with asyncio.timeout(min(self._cold_seconds.get(topic, 0) / 2, QUICK_SECONDS)):
+                while is_worth_waiting():
+                    self._freed.clear()
+                    await self._freed.wait()
 
     def _file_stamp(self) -> list[tuple[int, int]] | None:
         with suppress(OSError):

@@ -15,6 +15,7 @@ from . import (
     reading,
     release,
     waiting,
+    whatif,
     writing,
     year,
 )
@@ -31,6 +32,7 @@ def main():
         "first-listing": first_listing.run,
         "month": lambda: questions.run(options.records, options.keep),
         "page": lambda: page.run(options.records, options.keep),
+        "whatif": lambda: whatif.run(options.records, options.keep),
         "release": lambda: release.run(options.records),
         "year": lambda: year.run(options.records),
     }
@@ -44,7 +46,7 @@ def main():
     )
     parser.add_argument("--only", nargs="+", action="extend", choices=names, help="run only these parts")
     parser.add_argument(
-        "--keep", metavar="FOLDER", help="keep the logs of month and page here, for later runs"
+        "--keep", metavar="FOLDER", help="keep the logs of month, page and whatif here, for later runs"
     )
     options = parser.parse_args()
     if options.records < 10_000:

@@ -459,6 +459,8 @@ ASKED = {
 
 
 def filled(path, view, key, seq):
+    if "/job/" in path:  # An application's ID is no job's name.
+        key = {"data-eng-morning-report": "data-eng/morning-report"}.get(key, key)
     return path.format(cluster="default", view=view, key=key, seq=seq, table="jobs")
 
 

@@ -1,6 +1,7 @@
 """Routes about the server as a whole."""
 
 import asyncio
+from dataclasses import replace
 from typing import Annotated
 
 from litestar import Response, get
@@ -25,8 +26,10 @@ async def list_clusters(
     async def one(name: str) -> Status:
         return await status(await site.logs.open(name))
 
-    names = [name for name in await site.logs.names() if not cluster or name in split_names(cluster)]
-    return [await or_error(name, one(name)) for name in viewer.clusters(names)]
+    names = split_names(cluster) if cluster else viewer.clusters(await site.logs.names())
+    for name in names if cluster else ():
+        await site.logs.open(replace(site.target, cluster=name).cluster)
+    return [await or_error(name, one(name)) for name in names]
 
 
 @get("/api/v1/heads", responses=problems())

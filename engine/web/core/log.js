@@ -68,7 +68,7 @@ async function statusAt({ cluster, seq, time }) {
   const lasts = known?.seq && known.seq <= seq && !known.stale && performance.now() - known.asked < STATUS_EVERY;
   if (lasts) return { ...known, seq, time };
   const [status] = /** @type {Status[]} */ (await get(`api/v1/clusters?${new URLSearchParams({ cluster })}`));
-  return status && { ...status, asked: performance.now() };
+  return { ...status, asked: performance.now() };
 }
 
 /** Asks how far the logs reach now. */
