@@ -55,6 +55,8 @@ OPENINGS = {
     "get_prices": Opening(),
     "get_labels": Opening(),
     "get_capacity": Opening(view=GROUPS),
+    "get_whatif": Opening(view=GROUPS),
+    "get_whatif_quotas": Opening(),
     "get_timeline": Opening(("lanes",)),
     "get_lanes": Opening(("lanes",), view=JOB),
     "get_search": Opening(("items",), view=JOB),

@@ -35,6 +35,7 @@ _JOBS_PLAYED, _FEWEST_SEEDS, _USUAL_SEEDS = 10_000, 3, 11
 # A pod can stand unplaced for this long just because its victims' pods are still leaving the nodes.
 _PLACING_SECONDS = 10
 _MODELS = {each: simulator for each in SCHEDULERS if (simulator := each.simulator())}
+_ROWS = [row for simulator in _MODELS.values() for row in simulator.writer.rows]
 _TITLES = {each.name: each.title for each in SCHEDULERS}
 
 
@@ -61,6 +62,15 @@ class WhatIf(Struct, kw_only=True):
     quotas: dict[str, float]
     complete: bool
     notes: list[str]
+
+
+class Quotas(Struct, kw_only=True):
+    """Unless a what-if `applies` to the window, `reason` says why not. `quotas` are those of a WhatIf."""
+
+    applies: bool
+    reason: str | None = None
+    scheduler: str | None = None
+    quotas: dict[str, float] = {}
 
 
 class Replay(Struct, kw_only=True):
@@ -131,16 +141,11 @@ async def judge(replay: Replay, change: Change, seeds: int | None) -> WhatIf:
 
 async def open_replay(log: Log, since: When, until: When, reporter: Reporter = QUIET) -> Replay:
     """The tables are read at the log's end, since later records tell how long the window's last jobs ran."""
-    rows = [row for simulator in _MODELS.values() for row in simulator.writer.rows]
     until = None if until is None else parse_when(until)
-    async with open_report(log, [JobRow, WaitRow, *rows], since, None, reporter) as report:
+    async with open_report(log, [JobRow, WaitRow, *_ROWS], since, None, reporter) as report:
         [window] = report.windows
-        start, last = window.opens or EPOCH, window.last or EPOCH
-        asked = until if isinstance(until, str) else (await resolve(log, until)).time
-        if (asked or EPOCH) < (window.start.time or EPOCH):
-            raise BadInput(f"the window ends before it begins: since is {since} and until is {until}")
-        end = max(min(asked or EPOCH, last), start)
-        meets = f"began <= {literal(end)} AND coalesce(ended >= {literal(start)}, true)"
+        start, end, last = await _bounds(log, report, since, until)
+        meets = _meets(start, end)
         counts = await _jobs_by_scheduler(report, start, end)
         scheduler = await _modelled(report, counts, meets)
         model = _MODELS[scheduler]
@@ -164,6 +169,35 @@ async def open_replay(log: Log, since: When, until: When, reporter: Reporter = Q
         ],
         notes=notes,
     )
+
+
+async def quotas(log: Log, since: When = None, until: When = None, reporter: Reporter = QUIET) -> Quotas:
+    """The model is given only what exists at the window's end."""
+    until = None if until is None else parse_when(until)
+    async with open_report(log, [JobRow, *_ROWS], since, None, reporter) as report:
+        start, end, last = await _bounds(log, report, since, until)
+        counts = await _jobs_by_scheduler(report, start, end)
+        try:
+            scheduler = await _modelled(report, counts, _meets(start, end))
+        except BadInput as refusal:
+            return Quotas(applies=False, reason=str(refusal))
+        model, present = _MODELS[scheduler], f"WHERE {_meets(end, end)}"
+        found = {row.table: await report.tables.read(row, present) for row in model.writer.rows}
+    return Quotas(applies=True, scheduler=scheduler.name, quotas=model(found, end, end, last).gpu_quotas())
+
+
+async def _bounds(log: Log, report: Report, since: When, until: int | str | None) -> tuple[str, str, str]:
+    """The times of the window's start and end, and of the log's end."""
+    [window] = report.windows
+    start, last = window.opens or EPOCH, window.last or EPOCH
+    asked = until if isinstance(until, str) else (await resolve(log, until)).time
+    if (asked or EPOCH) < (window.start.time or EPOCH):
+        raise BadInput(f"the window ends before it begins: since is {since} and until is {until}")
+    return start, max(min(asked or EPOCH, last), start), last
+
+
+def _meets(start: str, end: str) -> str:
+    return f"began <= {literal(end)} AND coalesce(ended >= {literal(start)}, true)"
 
 
 async def _jobs_by_scheduler(report: Report, start: str, end: str) -> dict[str, int]:

@@ -8,7 +8,7 @@ from litestar import Router
 from litestar.di import Provide
 
 from ....events.errors import SchedlogError
-from . import audits, bulk, changes, head, job, lanes, page, readings, reports, service, static, views
+from . import audits, bulk, changes, head, job, lanes, page, readings, reports, service, static, views, whatif
 from .common import open_cluster, own_namespaces, the_site, the_viewer
 from .relaying import error_with_kind
 
@@ -25,6 +25,7 @@ _CLUSTER = Router(
         *lanes.ROUTES,
         *job.ROUTES,
         *bulk.ROUTES,
+        *whatif.ROUTES,
     ],
     dependencies={
         "opened": Provide(open_cluster),
