@@ -21,9 +21,12 @@ class Decisions(NamedTuple):
     refused: list[Entry]
 
 
-def decide(cache: Cache, heads: Iterable[tuple[Workload, Queue]]) -> Decisions:
-    """It leaves the cache as it was."""
-    entries = [Entry(workload, queue, assign(cache, workload, queue)) for workload, queue in heads]
+def decide(cache: Cache, heads: Iterable[tuple[Workload, Queue]], known: dict[Workload, Entry]) -> Decisions:
+    """It leaves the cache as it was. `known` keeps the heads' entries: empty it whenever the cache changes."""
+    entries = [
+        known.get(head) or known.setdefault(head, Entry(head, queue, assign(cache, head, queue)))
+        for head, queue in heads
+    ]
     decisions = Decisions([], [], [each for each in entries if each.assignment.mode < PREEMPT])
     contenders = [each for each in entries if each.assignment.mode >= NO_VICTIMS]
     contenders.sort(

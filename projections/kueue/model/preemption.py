@@ -26,13 +26,14 @@ class _Candidate(NamedTuple):
 
 def victims(workload: Workload, queue: Queue, claim: Claim, short: Collection[Tree]) -> list[Workload]:
     """The fewest whose end lets it have its `claim`, which lacks room in the `short` trees. Empty if none do."""
-    candidates = sorted(_candidates(workload, queue, claim, short))
+    may_borrow = queue.policies.preemption.borrow_within_cohort.policy != NEVER
+    # Unless it may borrow or is under its own quota, it can take from others only what it is owed.
+    takes_any = may_borrow or not any(tree.borrows(queue.name, 1) for tree in short)
+    candidates = sorted(_candidates(workload, queue, claim, short, takes_any))
     if not candidates:
         return []
     grounds = {each.ground for each in candidates}
-    may_borrow = queue.policies.preemption.borrow_within_cohort.policy != NEVER
-    is_under = all(tree.sums(queue.name)[2] < tree.sums(queue.name)[0] for tree in short)
-    if grounds == {_OWN} or not (may_borrow or is_under):
+    if grounds == {_OWN} or not takes_any:
         attempts = [True]
     else:
         attempts = [True, False] if may_borrow or _RECLAIMED in grounds else [False, True]
@@ -59,7 +60,7 @@ def _all_borrow(levels: list[str], short: Collection[Tree]) -> bool:
 
 
 def _candidates(
-    workload: Workload, queue: Queue, claim: Claim, short: Collection[Tree]
+    workload: Workload, queue: Queue, claim: Claim, short: Collection[Tree], takes_any: bool
 ) -> Iterator[_Candidate]:
     def among(other: Queue, policy: str, ground: int, below: list[str]) -> Iterator[_Candidate]:
         for each in other.admitted:
@@ -75,14 +76,15 @@ def _candidates(
         yield from among(queue, policy.within_cluster_queue, _OWN, [])
     if policy.reclaim_within_cohort == NEVER:
         return
-    owed = None  # The lowest step of its path at which the claim is within the quota.
+    # The lowest step of its path at which the claim is within the quota.
+    owed = max(tree.steps_to_fit(queue.name, amount) for tree, amount in claim.items())
+    if not takes_any and owed >= len(queue.cohorts):
+        return
     for peer in queue.peers:
         if not _all_borrow([peer.name], short):
             continue
         shared = next(step for step, cohort in enumerate(peer.cohorts) if cohort in queue.cohorts)
         if _all_borrow(peer.cohorts[:shared], short):
-            if owed is None:
-                owed = max(tree.steps_to_fit(queue.name, amount) for tree, amount in claim.items())
             ground = _RECLAIMED if owed <= queue.cohorts.index(peer.cohorts[shared]) else _BORROWING
             yield from among(peer, policy.reclaim_within_cohort, ground, [peer.name, *peer.cohorts[:shared]])
 

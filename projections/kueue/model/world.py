@@ -10,7 +10,7 @@ from typing import Any
 from ...simulator import Dice
 from .arrivals import PREEMPTED, Arrival
 from .cache import Cache, Claim, Queue, Version, Workload, admit, release
-from .cycle import decide
+from .cycle import Entry, decide
 from .guesses import Guesses
 from .lines import Line
 
@@ -69,6 +69,7 @@ class World:
         self.cache = Cache(self._versions)
         self.lines: defaultdict[str, Line] = defaultdict(Line)
         self._stirred: dict[Queue, None] = {}
+        self._known: dict[Workload, Entry] = {}
         self._requeues: set[str] = set()
         self._present: dict[Tracked, None] = {}
         for time, name, version in edits:
@@ -150,7 +151,7 @@ class World:
         )
         lines, moved = self.lines, True
         while moved and (heads := [(head, queue) for queue in queues if (head := lines[queue.name].head())]):
-            admitted, preempting, refused = decide(self.cache, heads)
+            admitted, preempting, refused = decide(self.cache, heads, self._known)
             moved = bool(admitted)
             for workload, queue, assignment in preempting:
                 lines[queue.name].first = None if queue.strict else workload
@@ -170,6 +171,7 @@ class World:
 
     def _reserve(self, workload: Tracked, queue: Queue, claim: Claim, since: float) -> None:
         admit(workload, queue, claim)
+        self._known.clear()
         workload.reserved, run = since, workload.arrival.runs[workload.run]
         length = (
             self._guesses.length(workload.arrival, run.longer_than, self._dice)
@@ -203,6 +205,7 @@ class World:
         """It starts again from zero, and holds its quota until its pods have stopped."""
         if workload.queue and not workload.evicted:
             workload.evicted, workload.epoch = True, workload.epoch + 1
+            self._known.clear()
             self._at(self.now + self._guesses.release(self._dice), self._stopped, workload, workload.epoch, 0)
 
     def _stopped(self, workload: Tracked, epoch: int, pause: float) -> None:
@@ -229,6 +232,7 @@ class World:
         workload.epoch += 1
         if queue := workload.queue:
             release(workload)
+            self._known.clear()
             self._stirred[queue] = None
             if queue.top not in self._requeues:
                 self._requeues.add(queue.top)
@@ -248,7 +252,7 @@ class World:
         if self._events and self._events[0][0] == self.now and self._events[0][2] == self._edit:
             return
         old, self.cache, self.lines = self.cache, Cache(self._versions), defaultdict(Line)
-        self._stirred = {}
+        self._stirred, self._known = {}, {}
         for workload in self._present:
             held, usage, workload.line = workload.queue, old.usage_of(workload.claim), None
             if held and (queue := self.cache.queues.get(held.name)):
