@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         TableFiles,
         Unreachable,
         Usage,
+        WhatIf,
         Why,
         connect,
     )
@@ -57,6 +58,7 @@ __all__ = [
     "TableFiles",
     "Unreachable",
     "Usage",
+    "WhatIf",
     "Why",
     "connect",
 ]

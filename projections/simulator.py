@@ -6,6 +6,8 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from msgspec import Struct
 
+from ..events.record import ObjectRecord
+from .submissions import Submission, Trial
 from .tables.rows import Row
 from .tables.writer import TableWriter
 
@@ -39,6 +41,8 @@ class Simulator(ABC):
     """
 
     writer: ClassVar[type[TableWriter[Any]]]
+    # The kinds that its tables lack, and on which the admission of a new job depends.
+    surroundings: ClassVar[tuple[str, ...]]
     assumptions: list[str]
     delays: dict[str, float]
 
@@ -46,12 +50,30 @@ class Simulator(ABC):
     def __init__(self, rows: Mapping[str, Sequence[Row]], since: str, until: str, last: str) -> None:
         """`rows` are by table. They reach to the `last` time of the log, and so tell how long jobs went on to run."""
 
+    @staticmethod
+    @abstractmethod
+    def check(change: Change) -> None:
+        """Raises BadInput for a change that no log could make right."""
+
     @abstractmethod
     def recorded(self) -> list[Fate]: ...
 
     @abstractmethod
     def run(self, change: Change, dice: Dice) -> list[Fate]:
         """The same jobs as `recorded`, in the same order. Raises BadInput for a change that cannot be made."""
+
+    @staticmethod
+    @abstractmethod
+    def submissions(
+        manifests: Sequence[dict[str, Any]], namespace: str
+    ) -> tuple[list[Submission], list[str]]:
+        """The jobs among them, and the titles of the rest. Raises BadInput for a job that it cannot judge."""
+
+    @abstractmethod
+    def submit(
+        self, jobs: Sequence[Submission], change: Change, around: Sequence[ObjectRecord[Any]], dice: Dice
+    ) -> Trial:
+        """A dry run of each job in turn, at the window's start. `around` are the objects of its `surroundings`."""
 
     @abstractmethod
     def describe(self, change: Change) -> list[str]:
@@ -62,5 +84,9 @@ class Simulator(ABC):
         """What the log or the change uses, and the model leaves out."""
 
     @abstractmethod
-    def gpu_quotas(self) -> dict[str, float]:
-        """At the window's end. A key followed by `=N` is the edit that sets one."""
+    def gpu_quotas(self, change: Change) -> dict[str, float]:
+        """The queues', at the window's end. A key followed by `=N` is the edit that sets one."""
+
+    @abstractmethod
+    def all_gpus(self, change: Change) -> float:
+        """The sum of all GPU quota at the window's end, with what belongs to no single queue."""

@@ -124,7 +124,7 @@ _NO_SERVER = {"server": Annotated[str | None, option("--server", "", hidden=True
 
 _PANELS = {
     "Ask": "demo jobs why history check get diff set-server",
-    "Report": "usage capacity sql tables",
+    "Report": "usage capacity whatif sql tables",
     "Record and serve": "run bridge import project watch serve notify",
     "Look after the log": "status records verify replay export archive",
 }

@@ -173,7 +173,7 @@ class Terminal(Reporter):
         complain(message, "warning")
 
     @contextmanager
-    def progress(self, doing: str, total: int | None = None) -> Iterator[Advance]:
+    def progress(self, doing: str, total: int | None = None, unit: str = "records") -> Iterator[Advance]:
         if not sys.stderr.isatty():
             yield lambda count: None
             return
@@ -182,7 +182,7 @@ class Terminal(Reporter):
 
         label, count = (
             TextColumn("{task.description}", markup=False),
-            TextColumn("{task.completed:,} records"),
+            TextColumn("{task.completed:,} " + unit),
         )
         columns = (label, BarColumn(), count, TimeElapsedColumn())
         with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:

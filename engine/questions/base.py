@@ -10,11 +10,14 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from ...events.record import AnyRecord
     from ...projections.change import Item
+    from ...projections.simulator import Change
+    from ...projections.submissions import Submission
     from ..feed.entries import FeedEntry
     from ..log.moments import When
     from ..queries.capacity import Capacity
     from ..queries.check import Report
     from ..queries.diff import Diff
+    from ..queries.dry_run import DryRun
     from ..queries.filters import Names
     from ..queries.history import History
     from ..queries.jobs import JobQuery, Jobs
@@ -23,6 +26,7 @@ if TYPE_CHECKING:
     from ..queries.status import Status
     from ..queries.table_files import TableFiles
     from ..queries.usage import Usage
+    from ..queries.whatif import WhatIf
     from ..queries.why import Why
     from ..replay.catalog import Catalog
     from ..replay.folding import Listing
@@ -73,6 +77,14 @@ class Questions(ABC):
     async def capacity(
         self, clusters: Clusters, by: Sequence[str], since: When, until: When, timezone: str
     ) -> Capacity: ...
+
+    @abstractmethod
+    async def whatif(
+        self, change: Change, since: When, until: When, seeds: int | None, sweep: str | None
+    ) -> WhatIf: ...
+
+    @abstractmethod
+    async def dry_run(self, jobs: Sequence[Submission], change: Change, until: When) -> DryRun: ...
 
     @abstractmethod
     async def sql(self, clusters: Clusters, query: str, until: When, timeout: float) -> Rows: ...

@@ -17,12 +17,15 @@ from .base import Clusters, Questions
 if TYPE_CHECKING:
     from ...events.record import AnyRecord
     from ...projections.change import Item
+    from ...projections.simulator import Change
+    from ...projections.submissions import Submission
     from ..feed.entries import FeedEntry
     from ..log.base import Log
     from ..log.moments import When
     from ..queries.capacity import Capacity
     from ..queries.check import Report
     from ..queries.diff import Diff
+    from ..queries.dry_run import DryRun
     from ..queries.filters import Names
     from ..queries.history import History
     from ..queries.jobs import JobQuery, Jobs
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from ..queries.status import Status
     from ..queries.table_files import TableFiles
     from ..queries.usage import Usage
+    from ..queries.whatif import WhatIf
     from ..queries.why import Why
     from ..replay.catalog import Catalog
     from .records import RecordQuery
@@ -106,6 +110,18 @@ class LogQuestions(Questions):
         return await self._report(
             clusters, lambda logs: capacity(logs, by, since, until, self._reporter, timezone=timezone)
         )
+
+    async def whatif(
+        self, change: Change, since: When, until: When, seeds: int | None, sweep: str | None
+    ) -> WhatIf:
+        from ..queries.whatif import whatif
+
+        return await self._read(lambda log: whatif(log, change, since, until, seeds, sweep, self._reporter))
+
+    async def dry_run(self, jobs: Sequence[Submission], change: Change, until: When) -> DryRun:
+        from ..queries.dry_run import dry_run
+
+        return await self._read(lambda log: dry_run(log, jobs, change, until, self._reporter))
 
     async def sql(self, clusters: Clusters, query: str, until: When, timeout: float) -> Rows:
         from ..queries.sql import sql

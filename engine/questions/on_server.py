@@ -14,6 +14,8 @@ from ...events.record import AnyRecord
 from ...projections.audit.lookup import JOB, Wanted
 from ...projections.builtin import BUILTIN
 from ...projections.change import Item
+from ...projections.simulator import Change
+from ...projections.submissions import Submission
 from ..feed.cursor import Cursor
 from ..feed.entries import FeedEntry
 from ..jetstream.target import DEFAULT_CLUSTER, Target
@@ -21,6 +23,7 @@ from ..log.moments import When, parse_when
 from ..queries.capacity import Capacity
 from ..queries.check import Report
 from ..queries.diff import Diff
+from ..queries.dry_run import DryRun
 from ..queries.filters import Filter, Matcher, Names, split_names
 from ..queries.history import History
 from ..queries.jobs import FILTERS, JobQuery, Jobs
@@ -29,6 +32,7 @@ from ..queries.sql import Rows
 from ..queries.status import Status
 from ..queries.table_files import TableFile, TableFiles
 from ..queries.usage import Usage
+from ..queries.whatif import WhatIf
 from ..queries.why import Why
 from ..replay.catalog import Catalog
 from ..replay.folding import Listing
@@ -141,6 +145,18 @@ class ServerQuestions(Questions):
     ) -> Capacity:
         asked = _window(since, until) | {"by": _names(by), "timezone": timezone}
         return await self._report(Capacity, clusters, "capacity", asked)
+
+    async def whatif(
+        self, change: Change, since: When, until: When, seeds: int | None, sweep: str | None
+    ) -> WhatIf:
+        apply = json.encode(change.manifests).decode() if change.manifests else None
+        asked = {"set": change.edits, "apply": apply, "seeds": seeds, "sweep": sweep}
+        return await self._ask(WhatIf, "whatif", **asked, **_window(since, until))
+
+    async def dry_run(self, jobs: Sequence[Submission], change: Change, until: When) -> DryRun:
+        apply = json.encode(change.manifests).decode() if change.manifests else None
+        asked = {"job": [json.encode(job).decode() for job in jobs], "set": change.edits, "apply": apply}
+        return await self._ask(DryRun, "whatif/submit", **asked, namespace=jobs[0].namespace, until=_moment(until))
 
     async def sql(self, clusters: Clusters, query: str, until: When, timeout: float) -> Rows:
         return await self._report(

@@ -12,8 +12,8 @@ class Reporter:
         logging.getLogger("schedlog").warning(message)
 
     @contextmanager
-    def progress(self, doing: str, total: int | None = None) -> Iterator[Advance]:
-        """Yields a function to call with the number of records done since its last call."""
+    def progress(self, doing: str, total: int | None = None, unit: str = "records") -> Iterator[Advance]:
+        """Yields a function to call with the number of units done since its last call."""
         yield lambda count: None
 
 

@@ -64,17 +64,24 @@ def averaged(runs: Sequence[dict[str, Figures]]) -> dict[str, Figures]:
     return found
 
 
+def ranges_meet(one: Figures, other: Figures) -> bool:
+    (low, high), (least, most) = one.range["mean_wait"], other.range["mean_wait"]
+    return low <= most and least <= high
+
+
 def compare(
     recorded: dict[str, Figures], replayed: dict[str, Figures], predicted: dict[str, Figures]
 ) -> list[Comparison]:
     """The total comes last. A queue that hardly waits is not held to a share of its own wait."""
     found = []
     for key, real in recorded.items():
-        (low, high), (least, most) = (each[key].range["mean_wait"] for each in (replayed, predicted))
+        low, high = replayed[key].range["mean_wait"]
         allowed = max(high - low, _MISS_SECONDS, _MISS_SHARE * max(real.mean_wait, recorded[TOTAL].mean_wait))
         misses = abs(replayed[key].mean_wait - real.mean_wait) > allowed
         found.append(
-            Comparison(key, real, replayed[key], predicted[key], misses, low <= most and least <= high)
+            Comparison(
+                key, real, replayed[key], predicted[key], misses, ranges_meet(replayed[key], predicted[key])
+            )
         )
     return found
 
@@ -104,7 +111,7 @@ def outcome(rows: list[Comparison], is_changed: bool) -> str:
     jobs = counted(total.recorded.jobs, "job")
     if not is_changed:
         waited = f"{jobs} waited {_wait(total.recorded)} on average"
-        return f"Nothing is changed. {waited}, and the model replays {_spread(total.replayed)}."
+        return f"{waited}, and the model replays {_spread(total.replayed)}."
     told = f"The mean wait of {jobs} would go from {_spread(total.replayed)} to {_spread(total.predicted)}"
     moved = [each for each in queues if not each.within_noise]
     told += ", which is within the noise." if total.within_noise and moved else "."

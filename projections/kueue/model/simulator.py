@@ -4,19 +4,24 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from ....events import kinds
+from ....events.record import ObjectRecord
 from ....events.times import EPOCH, seconds_between
 from ...blockers.words import counted
 from ...simulator import Change, Dice, Fate, Simulator
+from ...submissions import Submission, Trial
 from ...tables.rows import Row
 from .arrivals import Arrival, arrival_of
 from .cache import Version, version_of
-from .changes import Edits, Name, Spec, applied, gpu_quotas, leaves, title
+from .changes import Edits, Name, Spec, applied, edit_of, gpu_quotas, leaves, title
+from .dry_run import DryRun
 from .guesses import Guesses
+from .manifests import submissions
+from .surroundings import KINDS, Surroundings
 from .tables import AdmissionWriter, SettingRow, WorkloadRow
 from .world import Edit, World
 
@@ -53,7 +58,8 @@ def _seconds(time: str | None) -> float:
 class KueueSimulator(Simulator):
     """A job is one Workload."""
 
-    writer = AdmissionWriter
+    writer, surroundings = AdmissionWriter, KINDS
+    submissions = staticmethod(submissions)
 
     def __init__(self, rows: Mapping[str, Sequence[Row]], since: str, until: str, last: str) -> None:
         self.since, self.until = start, end = _seconds(since), _seconds(until)
@@ -75,6 +81,12 @@ class KueueSimulator(Simulator):
         self._queues = [self._queue_of(each) for each in self.arrivals[: self._counted]]
         self.assumptions = list(self._assumptions())
 
+    @staticmethod
+    def check(change: Change) -> None:
+        applied(change.manifests)
+        for text in change.edits:
+            edit_of(text)
+
     def recorded(self) -> list[Fate]:
         return [
             Fate(queue, each.waited(self.since, self.until), each.preempted(self.since, self.until))
@@ -93,6 +105,16 @@ class KueueSimulator(Simulator):
             fates.append(Fate(queue, each.waited, each.preemptions, stuck))
         return fates
 
+    def submit(
+        self, jobs: Sequence[Submission], change: Change, around: Sequence[ObjectRecord[Any]], dice: Dice
+    ) -> Trial:
+        specs = {
+            each.name: each.spec for each in self._changed(change, self._settings) if each.began <= self.since
+        }
+        return DryRun(self.world(change, dice), specs, Surroundings(around)).trial(
+            jobs, self.unmodelled(change)
+        )
+
     def describe(self, change: Change) -> list[str]:
         within = [each for each in self._settings if each.began <= self.until]
         before, after = (
@@ -110,7 +132,7 @@ class KueueSimulator(Simulator):
                 if old.get(path) != new.get(path)
             ]
             told += [f"{title(name)}: {', '.join(differences)}"] * bool(differences)
-        return told
+        return told + self._applied(change, within)[1].remarks
 
     def unmodelled(self, change: Change) -> list[str]:
         settings = [*self._settings, *self._changed(change, self._settings)]
@@ -129,19 +151,30 @@ class KueueSimulator(Simulator):
         }
         return sorted(self._features | used)
 
-    def gpu_quotas(self) -> dict[str, float]:
-        present = (each for each in self._settings if each.began <= self.until < each.ended)
-        queues = sorted(
-            (each for each in present if each.name[0] == kinds.CLUSTER_QUEUE), key=lambda each: each.name
+    def gpu_quotas(self, change: Change) -> dict[str, float]:
+        return self._gpu_quotas(change, kinds.CLUSTER_QUEUE)
+
+    def all_gpus(self, change: Change) -> float:
+        return sum(
+            sum(self._gpu_quotas(change, kind).values()) for kind in (kinds.CLUSTER_QUEUE, kinds.COHORT)
         )
-        return {key: amount for each in queues for key, amount in gpu_quotas(each.name, each.spec).items()}
+
+    def _gpu_quotas(self, change: Change, kind: str) -> dict[str, float]:
+        present = (
+            each for each in self._changed(change, self._settings) if each.began <= self.until < each.ended
+        )
+        owners = sorted((each for each in present if each.name[0] == kind), key=lambda each: each.name)
+        return {key: amount for each in owners for key, amount in gpu_quotas(each.name, each.spec).items()}
 
     def _changed(self, change: Change, recorded: list[_Setting]) -> list[_Setting]:
+        settings, edits = self._applied(change, recorded)
+        return [each._replace(spec=edits.made_on(each.name, each.spec)) for each in settings]
+
+    def _applied(self, change: Change, recorded: list[_Setting]) -> tuple[list[_Setting], Edits]:
         specs = applied(change.manifests)
         settings = [each for each in recorded if each.name not in specs]
         settings += [_Setting(name, spec, -math.inf, math.inf) for name, spec in specs.items()]
-        edits = Edits(change, [each.name for each in settings])
-        return [each._replace(spec=edits.made_on(each.name, each.spec)) for each in settings]
+        return settings, Edits(change, [(s.name, s.spec) for s in settings if s.began <= self.until])
 
     def _edits(self, change: Change) -> list[Edit]:
         """In the order of time, with an object's end ahead of its next version."""
