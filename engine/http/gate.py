@@ -56,6 +56,7 @@ OPENINGS = {
     "get_labels": Opening(),
     "get_capacity": Opening(view=GROUPS),
     "get_whatif": Opening(view=GROUPS),
+    "get_whatif_submit": Opening(view=JOB),
     "get_whatif_quotas": Opening(),
     "get_timeline": Opening(("lanes",)),
     "get_lanes": Opening(("lanes",), view=JOB),

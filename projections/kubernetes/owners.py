@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from msgspec import field
+from msgspec import convert, field
 
 from ...events import kinds
 from ...events.objects.meta import Condition, Int32, Slim
@@ -132,6 +132,11 @@ class _Status(Slim):
 class _Owner(Slim):
     spec: _Spec = field(default_factory=_Spec)
     status: _Status = field(default_factory=_Status)
+
+
+def check_owner(manifest: dict[str, Any]) -> None:
+    """Raises msgspec.ValidationError for a field that the readers would pass over."""
+    convert(manifest, _Owner)
 
 
 def _job_set(spec: _Spec) -> Roles:

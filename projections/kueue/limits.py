@@ -23,6 +23,7 @@ from ..ledger.shapes import Pairs, Role, Rules, Toleration
 from .demands import Demand, demand_of
 from .flavors import Ask, asks_of, refusal
 from .quotas import Tree, account, children_of, top_of
+from .refusals import DEACTIVATED, behind, closed, uncovered
 from .settings import KINDS, Settings
 from .states import WORKLOADS
 
@@ -141,10 +142,8 @@ class KueueLimits(Limits[_State, _Terms]):
             yield short
         elif not terms.first and (first := judge.accounts.first(f"kueue {name}")):
             judge.memos.read(first)
-            yield Verdict(
-                blocker=names.BEHIND,
-                text=f"ClusterQueue {name} has room for it, but is StrictFIFO, and {first.name.key} is in front",
-                advice="raise its priority, or make the queue BestEffortFIFO",
+            yield structs.replace(
+                behind(first.name.key, name),
                 records=(settings.queues[name].seq, *(each.seq for each in self._of(first)[:1])),
                 scope=Scope(jobs=(first,)),
             )
@@ -227,8 +226,7 @@ class KueueLimits(Limits[_State, _Terms]):
     def _held(self, workload: Demand, wants: Wants, name: str) -> Iterator[Verdict]:
         records = (workload.seq,)
         if not workload.active:
-            text, advice = "its Workload is deactivated", "set the Workload's spec.active to true"
-            yield Verdict(blocker=names.SUSPENDED, text=text, advice=advice, records=records)
+            yield structs.replace(DEACTIVATED, records=records)
         if workload.requeue_at:
             text = f"Kueue evicted it, and does not queue it again until {workload.requeue_at}"
             yield Verdict(blocker=names.BACKOFF, text=text, records=records)
@@ -253,29 +251,12 @@ class KueueLimits(Limits[_State, _Terms]):
             text = f"it has its quota, and waits for the admission check {listed(workload.checks)}"
             yield Verdict(blocker=names.ADMISSION_CHECK, text=text, records=records)
         if lacking := UNAVAILABLE(workload.said):
-            text = f"it asks for {lacking[1]}, and ClusterQueue {name} has no quota for that"
-            yield Verdict(blocker=names.NEVER_FITS, text=text, advice="use another queue", records=records)
+            yield structs.replace(uncovered(lacking[1], name), records=records)
 
     def _closed(self, workload: Demand, name: str) -> Iterator[Verdict]:
-        settings, known = self.state.settings, self.ledger.cluster.kinds
-        local, queue = settings.local_queues.get(workload.local_queue), settings.queues.get(name)
-        short_name, text, seq = workload.local_queue.rpartition("/")[2], "", workload.seq
-        advice = "use another queue, or ask the cluster's administrators"
-        if local is None and kinds.LOCAL_QUEUE in known:
-            text, advice = (
-                f"its namespace has no LocalQueue {short_name}",
-                "correct its queue's name, or create it",
-            )
-        elif local and local.stop_policy:
-            text, seq = f"its LocalQueue {short_name} is on {local.stop_policy}", local.seq
-        elif local and queue is None and kinds.CLUSTER_QUEUE in known:
-            text, seq = f"its LocalQueue points to the ClusterQueue {name}, which does not exist", local.seq
-        elif queue and queue.closed:
-            text, seq = f"its ClusterQueue {name} {queue.closed}", queue.seq
-        elif FOREIGN in workload.said:
-            text = f"ClusterQueue {name} does not take jobs from its namespace"
-        if text:
-            yield Verdict(blocker=names.QUEUE_CLOSED, text=text, advice=advice, records=(seq,))
+        settings, known, is_foreign = self.state.settings, self.ledger.cluster.kinds, FOREIGN in workload.said
+        if verdict := closed(workload.local_queue, name, settings, known, is_foreign, workload.seq):
+            yield verdict
 
     def _refusal(self, asks: tuple[Ask, ...], name: str, use: int, judge: "Judge") -> Verdict | None:
         settings, memos = self.state.settings, judge.memos
