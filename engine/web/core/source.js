@@ -12,6 +12,7 @@ import { onChange } from "./state.js";
  * @property {T | null} latest The last that came, whatever its question: for a picture that moves meanwhile, never for a figure.
  * @property {Refusal | null} refusal
  * @property {() => void} follow Looks at the question again, for one that depends on another source's answer.
+ * @property {() => void} afresh Drops the answer, and asks the same question again.
  */
 
 /**
@@ -22,12 +23,13 @@ import { onChange } from "./state.js";
  * @property {number} [settle] Milliseconds for which a new question must stand before it is asked, as during a drag.
  * @property {(answer: T, url: string, signal: AbortSignal) => Promise<T>} [renew] Brings an answer up to the log's end. By default it asks again.
  * @property {(answer: T) => boolean} [isBehind] Whether to renew an answer now, although nobody has asked for that.
+ * @property {boolean} [once] It costs too much to be asked again when the log grows.
  */
 
 /** @template T @param {Question<T>} question @returns {Source<T>} */
-export function source({ url, show, settle = 0, isBehind, renew = (_, asked, signal) => get(asked, signal) }) {
+export function source({ url, show, settle = 0, isBehind, once, renew = (_, asked, signal) => get(asked, signal) }) {
   /** @type {Source<T>} */
-  const state = { answer: null, latest: null, refusal: null, follow };
+  const state = { answer: null, latest: null, refusal: null, follow, afresh };
   /** @type {string | null} */
   let asked = null;
   let running = new AbortController();
@@ -64,9 +66,15 @@ export function source({ url, show, settle = 0, isBehind, renew = (_, asked, sig
     show();
   }
 
+  function afresh() {
+    asked = null;
+    follow();
+  }
+
   onChange(follow);
   onNews((wanted) => {
     follow();
+    if (once) return;
     wanted ||= state.answer !== null && Boolean(isBehind?.(state.answer));
     if (wanted && busy) again = true;
     else if (wanted) ask();

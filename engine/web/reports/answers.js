@@ -42,7 +42,7 @@ export function onAnswer(show) {
 
 let isDue = false;
 /** All sources tell of each change, and one drawing does for them. */
-function show() {
+export function show() {
   if (isDue) return;
   isDue = true;
   queueMicrotask(() => {
@@ -53,16 +53,17 @@ function show() {
 
 /**
  * A route's answer for the window. `parameters` gives null while there is nothing to ask.
- * @template T @param {string} route @param {() => import("../core/api.js").Parameters | null} parameters @param {() => void} [then]
+ * @template T @param {string} route @param {() => import("../core/api.js").Parameters | null} parameters
+ * @param {Partial<import("../core/source.js").Question<T>>} [more]
  * @returns {Source<T>}
  */
-export function inWindow(route, parameters, then = show) {
+export function inWindow(route, parameters, more = {}) {
   function url() {
     const { since, until } = asked();
     const given = showing("reports") && !fault() && parameters();
     return given ? inCluster(route, { ...given, since: since ?? given.since, until }) : null;
   }
-  return source({ url, show: then });
+  return source({ url, show, ...more });
 }
 
 export const offeredPeriods = () => PERIODS.flatMap(([name, span]) => (length() / span <= MOST_COLUMNS ? name : []));
@@ -103,7 +104,9 @@ export const prices = source({
   renew: async (answer) => answer,
 });
 /** @type {Source<Labels>} */
-export const labels = inWindow("labels", () => (field("team").startsWith("label") ? {} : null), showAndAskTeams);
+export const labels = inWindow("labels", () => (field("team").startsWith("label") ? {} : null), {
+  show: showAndAskTeams,
+});
 /** @type {Source<Usage>} */
 export const byQueue = inWindow("usage", () => ({ by: "queue" }));
 /** @type {Source<Usage>} */

@@ -18,11 +18,13 @@ import { download } from "./csv.js";
  * @property {(answer: T) => Drawing | string} draw A text says that there is nothing to draw.
  * @property {() => Child} [controls]
  * @property {() => Child} [obstacle] What stands in the chart's place, if it cannot be asked for.
+ * @property {() => boolean} [isAbsent] Whether it has nothing to offer for this cluster.
  * @property {boolean} [wide]
  */
 
 /** @template {import("./answers.js").Answer} T @param {Report<T>} report */
-export function panel({ id, title, counts, from, draw, controls, obstacle, wide }) {
+export function panel({ id, title, counts, from, draw, controls, obstacle, isAbsent, wide }) {
+  if (isAbsent?.()) return null;
   const { answer } = from;
   const drawn = answer && draw(answer);
   const days = [answer?.since, answer?.until].map((time) => time?.slice(0, 10));

@@ -11,10 +11,12 @@ import { lost } from "./lost.js";
 import { panel } from "./panel.js";
 import { use } from "./use.js";
 import { waitsByQueue, waitsBySize, worstWaits } from "./waits.js";
+import { whatIf } from "./whatif.js";
+import { askedEdits } from "./whatif_form.js";
 import { fault, windowControls } from "./window.js";
 
 /** @type {import("./panel.js").Report<any>[]} */
-const REPORTS = [use, capacity, stranded, waitsByQueue, worstWaits, waitsBySize, lost];
+const REPORTS = [use, capacity, stranded, waitsByQueue, worstWaits, waitsBySize, lost, whatIf];
 const MOST_NOTES = 2;
 
 /** Reports share most of their notes, so each is told once. */
@@ -29,7 +31,16 @@ function notes() {
   );
 }
 
+let hasArrived = false;
+/** A link to a what-if opens at it, once the reports above have their height, unless the reader has moved by then. */
+function arrive() {
+  if (hasArrived || REPORTS.some(({ from }) => from !== whatIf.from && !from.answer && !from.refusal)) return;
+  hasArrived = true;
+  if (askedEdits().length && !scrollY) byId("report-whatif")?.scrollIntoView();
+}
+
 onAnswer(() => {
+  hasArrived &&= showing("reports");
   if (!showing("reports")) return fill(byId("reports"));
   const { since, until } = byQueue.answer ?? {};
   fill(
@@ -44,4 +55,5 @@ onAnswer(() => {
         : [notes(), headlines(), el("div", { class: "panels", "data-key": "panels" }, REPORTS.map(panel))],
     ),
   );
+  arrive();
 });
