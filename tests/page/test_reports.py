@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from schedlog.engine.queries.spreadsheet import to_csv
 from schedlog.events.builders import NodeBuilder, PodBuilder
+from schedlog.events.times import format_duration
 from support.browser import serving, tab
 from support.logs import answer, export_file, minute
 
@@ -34,13 +35,13 @@ def jobs_behind(page, link, cluster="kueue-a"):
     return {item["key"] for item in ask(page, "jobs", cluster, **fields)["items"]}
 
 
-def test_the_figures_are_the_servers_and_take_four_queries(page):
+def test_the_figures_are_the_servers_and_take_five_queries(page):
     asked = []
     page.on("request", lambda request: asked.append(request.url.partition("/kueue-a/")[2].partition("?")[0]))
     page.goto(REPORTS)
     use, by_queue = downloaded(page, "use"), downloaded(page, "waits-by-queue")
     worst, parts = downloaded(page, "worst-waits"), downloaded(page, "capacity")
-    assert sorted(filter(None, asked)) == ["capacity", "jobs", "prices", "usage", "usage"]
+    assert sorted(filter(None, asked)) == ["capacity", "jobs", "prices", "usage", "usage", "whatif/quotas"]
 
     usage = ask(page, "usage", by="namespace,minute")
     assert {(line[4], line[0]): line[5] for line in use[1:] if line[5]} == pytest.approx(
@@ -87,6 +88,62 @@ def test_what_cannot_be_read_is_said_and_stays_as_it_was_typed(page):
     expect(page.locator(".panel")).to_have_count(0)
 
 
+def test_a_what_if_is_played_only_when_asked_and_its_link_shows_the_same(page):
+    played = []
+    page.on("request", lambda request: played.append(request.url) if "/whatif?" in request.url else None)
+    page.set_viewport_size({"width": 390, "height": 720})
+    page.goto(REPORTS)
+    panel, quotas = page.locator("#report-whatif"), ask(page, "whatif/quotas")["quotas"]
+    giver, *_, taker = sorted(quotas, key=quotas.get, reverse=True)
+    gives, takes = (panel.locator(f'[data-key="{key}"] input') for key in (giver, taker))
+    expect(gives).to_have_value(f"{quotas[giver]:g}")
+    gives.fill("-999")
+    gives.press("Enter")
+    expect(panel.get_by_role("alert")).to_contain_text("“-999” is no quota")
+    gives.fill("0")
+    takes.fill(f"+{quotas[giver]:g}")
+    expect(panel.locator("legend")).to_contain_text(f"{sum(quotas.values()):g} GPUs in all, as before")
+    takes.fill(f"-{quotas[taker]:g}")  # With no GPU anywhere, some jobs never start, which is a caution.
+    panel.get_by_role("checkbox", name="Turn preemption off").click()
+    assert not played
+    assert "set=" not in page.url
+
+    with page.expect_response("**/whatif?*") as response:
+        panel.get_by_role("button", name="Predict").click()
+    edits = [f"{giver}=0", f"{taker}=-{quotas[taker]:g}", "*:preemption=off"]
+    assert sorted(value for _, value in parse_qsl(played[0].partition("?")[2])) == sorted(edits)
+    told = response.value.json()
+    rows = [*told["queues"], told["total"]]
+    assert told["cautions"]
+    expect(panel.locator(".warning")).to_have_text(told["cautions"])
+    assert " ".join(panel.locator(".warning, .sentence").all_inner_texts()) == told["summary"]
+    assert {row["within_noise"] for row in rows} == {True, False}
+    for row, line in zip(rows, panel.locator("tbody tr").all(), strict=True):
+        waits = [row[world]["mean_wait"] for world in ("recorded", "replayed", "predicted")]
+        shown = [text.partition("\n")[0] for text in line.locator(".figure").all_inner_texts()]
+        assert shown == list(map(format_duration, waits))
+        word = "noise" if row["within_noise"] else "shorter" if waits[2] < waits[1] else "longer"
+        expect(line.locator(".verdict b")).to_contain_text(word)
+    assert {line[0]: line[3:6] for line in downloaded(page, "whatif") if line[1] == "predicted"} == {
+        row["key"]: [row["predicted"]["mean_wait"], *row["predicted"]["range"]["mean_wait"]] for row in rows
+    }
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+    with page.expect_response("**/whatif/quotas"):  # What Live does at each record.
+        page.evaluate("async () => (await import('/static/core/log.js')).renew()")
+    assert len(played) == 1
+
+    link, seen = page.url, panel.inner_text()
+    panel.get_by_role("button", name="Reset").click()
+    expect(gives).to_have_value(f"{quotas[giver]:g}")
+    expect(panel.locator(".prediction")).to_have_count(0)
+    page.goto("about:blank")
+    page.goto(link)
+    expect(panel).to_have_text(seen, use_inner_text=True)
+    expect(gives).to_have_value("0")
+    expect(panel.locator("form")).to_be_in_viewport()
+
+
 @pytest.fixture
 def teams(tmp_path):
     """Team N holds N GPUs for the first hour and a half, and a pod of no team holds one."""
@@ -113,6 +170,8 @@ def test_teams_by_label_at_the_operators_prices_on_a_phone(browser, teams, tmp_p
         expect(page.get_by_label("Price of a GPU-hour")).to_have_count(0)
         expect(page.get_by_label("Which label")).to_have_value("label:team")
         expect(page.locator(".notes")).to_contain_text("already running")
+        assert not ask(page, "whatif/quotas", cluster)["applies"]
+        expect(page.locator("#report-whatif")).to_have_count(0)
         assert "cost" not in ask(page, "usage", cluster)["total"]
         assert page.evaluate("document.documentElement.scrollWidth") == phone["width"]
 
