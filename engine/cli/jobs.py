@@ -94,6 +94,10 @@ def print_jobs(result: "Jobs", windowed: bool = False) -> None:
     kinds = Counter(key for key, _ in {(item.key, item.kind) for item in result.items})
     header = ["JOB", "KIND", "QUEUE", "STATE", "GPUS", "AGE", "WAITED", "GPU-H", "REASON"]
     rows = [_row(item, kinds[item.key] > 1) for item in result.items]
+    if any(item.start for item in result.items):
+        header.insert(-1, "STARTS (HELD)")
+        for item, row in zip(result.items, rows, strict=True):
+            row.insert(-1, item.start and f"{item.start.span()} ({item.start.hit_rate:.0%})")
     if "," in result.cluster:
         header, rows = (
             ["CLUSTER", *header],

@@ -62,6 +62,8 @@ def print_why(answer: "Why") -> None:
         _say(f"UNCERTAIN: and {len(answer.notes) - _NOTES} more such notes: see -o json")
     if answer.unmodelled:
         _say(f"Not worked out, and it may limit the job too: {', '.join(answer.unmodelled)}.")
+    if answer.no_start:
+        _say(f"No estimate of its start: {answer.no_start}.")
     lost = {each.time[:19]: each for each in answer.preemptions}
     parts = [
         (each.time, 0, partial(_print_ending, each, lost.get(each.time[:19]))) for each in answer.endings

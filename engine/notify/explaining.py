@@ -80,7 +80,7 @@ class Explainer:
         """As of now, unless another job has taken the name since."""
         key, kind = notice.key, notice.kind.rpartition("/")[2].lower()
         for name, until in ((key, None), (key, notice.seq), (f"{kind}/{key}", notice.seq)):
-            answer = await why(self._log, name, until=until, namespaces=notice.audience)
+            answer = await why(self._log, name, until=until, namespaces=notice.audience, with_start=False)
             if answer.job and (answer.job.key, answer.job.uid or "") == (key, notice.uid):
                 return answer
         raise NotFound(f"{key} stands for another job")

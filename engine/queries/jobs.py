@@ -1,5 +1,6 @@
 """The jobs of a moment, or of a window."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -10,7 +11,9 @@ from ...events.times import EPOCH, seconds_between
 from ...projections.blockers.verdict import BLOCKERS
 from ...projections.endings.ending import OUTCOMES
 from ...projections.ledger.facts import ENDED, RUNNING, WAITING, number
+from ...projections.starts import Start
 from ...projections.tables.jobs import JobRow
+from ...projections.tables.rows import Row
 from ..errors import NotKept
 from ..log.moments import When
 from ..runtime.progress import QUIET, Reporter
@@ -21,6 +24,7 @@ from .groupings import ANY
 from .job_spans import SPAN_FILTERS, Given, among, span_conditions
 from .labels import label_conditions
 from .spreadsheet import to_csv
+from .starts import START_ROWS, starts_of
 from .usage_sums import LARGEST, SIZE, SIZES
 from .windows import Fleet, Report, Window, open_report
 
@@ -64,9 +68,11 @@ class JobItem(Struct):
     placed_by: str | None
     labels: dict[str, str]
     cluster: str
+    start: Start | None = None
 
 
-_COLUMNS = [name for name in JobItem.__struct_fields__ if name != "labels"]
+_COLUMNS = [name for name in JobItem.__struct_fields__ if name not in ("labels", "start")]
+_OF_START = ("earliest", "latest", "hit_rate")
 
 
 class Jobs(Struct):
@@ -113,7 +119,10 @@ async def jobs(log: Fleet, query: JobQuery, reporter: Reporter = QUIET, limits: 
         raise BadInput("the limit is a number of jobs, at least 1")
     windowed = query.since is not None
     history = windowed or bool(spans)
-    async with open_report(log, [JobRow, *spans], query.since, query.until, reporter, history) as report:
+    # The filters on spans pick the jobs behind a figure of a report, which is about the past.
+    with_starts = not spans and WAITING in given.get("state", _STATES)
+    tables: Collection[type[Row]] = START_ROWS if with_starts else (JobRow, *spans)
+    async with open_report(log, tables, query.since, query.until, reporter, history) as report:
         for window in report.windows:
             if window.clipped and (cut := await window.source.log.cut()):
                 raise NotKept(f"the state at {window.end.time}", cut.seq, cut.time)
@@ -131,16 +140,19 @@ async def jobs(log: Fleet, query: JobQuery, reporter: Reporter = QUIET, limits: 
         limit = f"LIMIT {min(query.limit, 2**62)}" if query.limit else ""
         rows = await report.tables.read(JobRow, f"{chosen} ORDER BY {', '.join(order)} {limit}")
         [(matched,)] = await report.tables.rows(f"SELECT count(*) FROM jobs {chosen}")
-        notes = []
+        notes, starts = [], dict[int, Start | str]()
         for place, window in enumerate(report.windows):
             own = [row for row in rows if source_of(row.job) == place]
             notes += await _notes(report, window, own, windowed)
+            if with_starts and (until := _until(window)):
+                waiting = {row.job: row.blocker for row in own if row.state == WAITING and row.gone is None}
+                starts |= await starts_of(report.tables, window.source, waiting, until, reporter)
     return Jobs(
         cluster=report.cluster,
         seq=0 if report.windows[1:] else report.windows[0].end.seq,
         since=report.windows[0].start.time,
         until=max(filter(None, map(_until, report.windows)), default=None),
-        items=[_item(row, report.windows[source_of(row.job)]) for row in rows],
+        items=[_item(row, report.windows[source_of(row.job)], starts.get(row.job)) for row in rows],
         matched=matched,
         complete=not notes,
         notes=notes,
@@ -160,7 +172,7 @@ async def _notes(report: Report, window: Window, rows: list[JobRow], windowed: b
     return report.of_cluster(window, notes)
 
 
-def _item(row: JobRow, window: Window) -> JobItem:
+def _item(row: JobRow, window: Window, start: Start | str | None) -> JobItem:
     group, _, kind = row.kind.rpartition("/")
     return JobItem(
         key=row.key,
@@ -184,6 +196,7 @@ def _item(row: JobRow, window: Window) -> JobItem:
         placed_by=row.placed_by,
         labels=row.labels,
         cluster=window.source.log.cluster,
+        start=start if isinstance(start, Start) else None,
     )
 
 
@@ -215,4 +228,6 @@ def _conditions(given: Given, selector: Names) -> list[str]:
 
 
 def jobs_csv(result: Jobs) -> str:
-    return to_csv([_COLUMNS, *map(attrgetter(*_COLUMNS), result.items)])
+    plain = attrgetter(*_COLUMNS)
+    rows = ([*plain(item), *(getattr(item.start, name, None) for name in _OF_START)] for item in result.items)
+    return to_csv([[*_COLUMNS, *(f"start_{name}" for name in _OF_START)], *rows])

@@ -18,7 +18,8 @@ from ...projections.audit.why.story import Story
 from ...projections.audit.why.subject import UnitSubject
 from ...projections.blockers.verdict import BACKOFF, INCOMPLETE, SCHEDULING, STARTUP, SUSPENDED
 from ...projections.builtin import BUILTIN, WAITING_VIEWS
-from ...projections.ledger.facts import ENDED, key_of
+from ...projections.ledger.facts import ENDED, WAITING, key_of
+from ...projections.starts import Start
 from ...projections.tables.waits import WaitWriter
 from ..log.base import Log
 from ..log.moments import Moment, When, now, resolve
@@ -28,6 +29,7 @@ from ..tables.reading import Tables, empty_tables
 from .holders import find_holders
 from .lookup import LOOKUP, find_lives, search
 from .scan import follow_spans, window_notes
+from .starts import starts_of
 from .story import ROWS, read_reasons, read_story
 
 # In a listing, Events can come this far ahead of what they are about.
@@ -40,6 +42,7 @@ class Why(Explanation):
     """`summary` is a few sentences for the job's owner. Unless it is `complete`, `notes` say what is uncertain.
 
     `view` and `key` are what was asked about; `view` is `job` for a name. Open spans last until `until`.
+    A waiting job has a range for its `start`, or else `no_start` says why not.
     """
 
     cluster: str
@@ -51,6 +54,8 @@ class Why(Explanation):
     complete: bool
     notes: list[str]
     until: str = ""
+    start: Start | None = None
+    no_start: str | None = None
 
 
 async def why(
@@ -61,6 +66,7 @@ async def why(
     reporter: Reporter = QUIET,
     *,
     namespaces: Collection[str] | None = None,
+    with_start: bool = True,
 ) -> Why:
     """Without a `key`, `view` is a job's name: `[KIND/]NAMESPACE/NAME`.
 
@@ -82,7 +88,7 @@ async def why(
             key, auditor = found.name.key, await follow_job(log, found, moment.seq, reporter)
         else:
             key, auditor = name, await _follow_unit(tables, view, name, moment.seq, reporter)
-        return (await tell(tables, view, key, auditor, moment, end, reporter, namespaces))[0]
+        return (await tell(tables, view, key, auditor, moment, end, reporter, namespaces, with_start))[0]
 
 
 async def tell(
@@ -94,6 +100,7 @@ async def tell(
     end: str,
     reporter: Reporter,
     namespaces: Collection[str] | None,
+    with_start: bool = True,
 ) -> tuple[Why, Story]:
     """The answer about what the auditor has followed, and the story behind it. `ROWS` have yet to reach back."""
     log = tables.sources[0].log
@@ -110,16 +117,23 @@ async def tell(
     waits = [waited for _, waited in settled]
     told = explain(auditor.life, story, tables.fold.writer(WaitWriter), auditor.reasons, waits, end)
     notes = [*await _notes(log, view, key, auditor, told, waits, moment), *tables.sources[0].notes]
+    outlook = None
+    if with_start and told.state == WAITING and (found := auditor.life.found):
+        waiting = {found.id: told.blocker}
+        outlook = (await starts_of(tables, tables.sources[0], waiting, end, reporter))[found.id]
+    start = outlook if isinstance(outlook, Start) else None
     answer = Why(
         cluster=log.cluster,
         view=view,
         key=key,
-        summary=summary(key, told, end, bool(waits and waits[-1].lower_bound), namespaces),
+        summary=summary(key, told, end, bool(waits and waits[-1].lower_bound), namespaces, start),
         waits=waits,
         preemptions=preemptions,
         complete=not notes,
         notes=notes,
         until=end,
+        start=start,
+        no_start=outlook if isinstance(outlook, str) else None,
         **structs.asdict(told),
     )
     return answer, story

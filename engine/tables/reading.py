@@ -52,6 +52,7 @@ class Source:
         self.files: list[Path] = []
         self.seam = ""  # As in the manifest.
         self._seams: dict[str, list[tuple[Part, Path]]] = {}
+        self._reached: dict[str, int] = {}  # A table has the rows after this record.
         self._database, self._number, self._rows = database, number, rows
         self._stored: dict[str, list[str]] = {row.table: [] for row in rows}
 
@@ -71,11 +72,17 @@ class Source:
         await self.reach_back([row for row in self._rows if row not in later], after, reporter)
 
     async def reach_back(self, rows: Collection[type[Row]], after: int, reporter: Reporter) -> None:
-        """Adds the rows from ahead of the tail. It is called once for each table."""
+        """Adds the rows from ahead of the tail. A later call for a table adds only those that it still lacks."""
         manifest, cut, after = self._manifest, self._cut, max(after, self._floor)
         if after < cut:
-            await self._fetch_seams({row.table for row in rows})
-        missing = await self._fetch(manifest, [row.table for row in rows], after + 1, self._stored_to)
+            await self._fetch_seams({row.table for row in rows if self._reached.get(row.table, cut) >= cut})
+        lasts = {
+            row.table: min(self._reached.get(row.table, self._stored_to), self._stored_to) for row in rows
+        }
+        missing: dict[str, list[Span]] = {}
+        for last in sorted(set(lasts.values())):
+            missing |= await self._fetch(manifest, [t for t in lasts if lasts[t] == last], after + 1, last)
+        self._reached |= {table: min(after, last) for table, last in lasts.items()}
         spans = joined(span for spans in missing.values() for span in spans)
         if not self._has_told:
             self._tell_of([(max(first, cut + 1), last) for first, last in spans if last > cut], reporter)
@@ -237,8 +244,10 @@ class Tables:
         self._define(self._rows)
         return source
 
-    async def reach_back(self, rows: Collection[type[Row]], after: int, reporter: Reporter = QUIET) -> None:
-        for source in self.sources:
+    async def reach_back(
+        self, rows: Collection[type[Row]], after: int, reporter: Reporter = QUIET, only: Source | None = None
+    ) -> None:
+        for source in [only] if only else self.sources:
             await source.reach_back(rows, after, reporter)
         self._define(rows)
 

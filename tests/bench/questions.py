@@ -11,6 +11,7 @@ from .measuring import report
 from .month import NIGHTLY, STARVED, Month
 from .month_objects import GPU, START
 from .months import TAIL, recorded
+from .starts import report_starts
 
 _TURNS = 5
 _QUESTIONS = {
@@ -18,6 +19,7 @@ _QUESTIONS = {
     "capacity": lambda log: log.capacity(),
     "check": lambda log: log.check(),
     "the ten worst waits": lambda log: log.jobs(since=START, sort="wait", limit=10),
+    "jobs, with the ranges for their starts": lambda log: log.jobs(),
     "why of the longest wait": lambda log: log.why(STARVED),
     "history of a name reused daily": lambda log: log.history(NIGHTLY),
 }
@@ -45,3 +47,4 @@ def run(records, kept=None):
             ours, base = map(median, zip(*turns, strict=True))
             detail = f"{ours * 1000:.0f} against {base * 1000:.0f} ms, {lengths[0]:,} against {lengths[1]:,} records"
             report(f"{name}, {long:g} days against {long / 10:g}", ours / base, detail, most=2)
+        report_starts(urls[0], Month(long))

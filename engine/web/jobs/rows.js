@@ -22,6 +22,17 @@ import { prose, stateOf } from "../job/parts.js";
  * @property {number} gpu_seconds
  * @property {number} age_seconds
  * @property {string} created
+ * @property {Start | null} start
+ */
+
+/**
+ * @typedef {object} Start
+ * @property {[number, number | null]} seconds
+ * @property {string} like
+ * @property {number} samples
+ * @property {number} hit_rate
+ * @property {number} tested
+ * @property {string} tested_on
  */
 
 const HOURS = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
@@ -51,6 +62,15 @@ function heading({ title, sort }) {
   );
 }
 
+/** @param {Start} start */
+function outlook({ seconds: [low, high], like, samples, hit_rate, tested, tested_on }) {
+  const [from, to] = [low, high ?? 0].map((each) => (each < 10 ? `${each}s` : duration(each)));
+  const open = low ? `in ${from} or later` : "any time";
+  const span = high === null ? open : !low ? `within ${to}` : low === high ? `in ${from}` : `in ${from} to ${to}`;
+  const title = `The 80% range of ${samples} waits among ${like}, tested on ${tested} past ranges for ${tested_on}`;
+  return el("p", { class: "job-start", title }, `Starts ${span} (${Math.round(100 * hit_rate)}% of past ranges held)`);
+}
+
 /** @param {Job} job */
 function row(job) {
   const by = job.state === "ended" && job.by;
@@ -69,6 +89,7 @@ function row(job) {
       stateOf(job),
       by && [" for ", name(by)],
       job.reason && el("p", { class: "muted", title: job.reason }, prose(job.reason)),
+      job.start && outlook(job.start),
     ),
     FIGURES.map(({ title, text }) => el("td", { class: "figure", "data-label": title }, text(job))),
   );

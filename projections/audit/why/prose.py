@@ -8,6 +8,7 @@ from ...blockers import verdict as blockers
 from ...blockers.words import bare, by_interest, counted, listed, quantity
 from ...endings import ending as outcomes
 from ...ledger.facts import ENDED, RUNNING, WAITING
+from ...starts import Start
 from .explanation import Blocked, Ended, Explanation, Holder, LimitEdit
 
 _NAMED = 4
@@ -47,7 +48,12 @@ _SUFFERED = (outcomes.PREEMPTED, outcomes.DRAINED, outcomes.NODE_FAILURE, outcom
 
 
 def summary(
-    key: str, told: Explanation, until: str, at_least: bool, own: Collection[str] | None = None
+    key: str,
+    told: Explanation,
+    until: str,
+    at_least: bool,
+    own: Collection[str] | None = None,
+    start: Start | None = None,
 ) -> str:
     """Jobs outside the `own` namespaces are counted where they would be listed."""
     name = told.job.key if told.job else key
@@ -65,6 +71,7 @@ def summary(
         sentences = [f"{name} is running"]
     else:
         sentences = [f"{name} is waiting, and the log has no object of it to tell why"]
+    sentences += [_start(start)] if start else []
     sentences += _past(told, now, own)
     earlier = told.endings[:-1] if told.state == ENDED else told.endings
     # Of a job that has ended, only what others did to it is worth a sentence more.
@@ -74,6 +81,15 @@ def summary(
     if victims := dict.fromkeys(victim.key for victim in told.preempted):
         sentences.append(f"It preempted {_jobs(victims, own)}")
     return " ".join(each if each.endswith(('."', "?")) else f"{each}." for each in sentences)
+
+
+def _start(start: Start) -> str:
+    late = ", and too many were never seen to start to tell the latest" * (start.latest is None)
+    return (
+        f"Expect it to start {start.span()}: that is the 80% range of {start.samples:,} waits that had lasted as "
+        f"long, among {start.like}{late}. Of {start.tested:,} past ranges for {start.tested_on}, "
+        f"{start.hit_rate:.0%} held"
+    )
 
 
 def moment(time: str) -> str:
