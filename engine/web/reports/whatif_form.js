@@ -109,6 +109,8 @@ export function whatIfForm(quotas, run) {
   ];
   const isAsked = String(edits.toSorted()) === String(askedEdits().toSorted());
   const isBusy = isAsked && edits.length > 0 && !run.answer && !run.refusal;
+  // An edit such as `*:gpus=4` changes quotas behind the fields, whose sum would then be false.
+  const isSummed = others.filter(isOn).every((each) => /:(preemption|strategy)=/.test(each));
   const wrong = entries.find(({ after }) => after === null);
   const fault = wrong
     ? `“${wrong.value}” is no quota for ${wrong.name}. Write its GPUs, such as 32, or a change such as +8 that leaves it 0 or more.`
@@ -135,7 +137,7 @@ export function whatIfForm(quotas, run) {
       el(
         "fieldset",
         {},
-        el("legend", {}, "GPU quota of each queue", el("span", {}, balance(entries))),
+        el("legend", {}, "GPU quota of each queue", el("span", {}, isSummed && balance(entries))),
         el("div", { class: "quotas" }, entries.map(quotaField)),
       ),
     el(
