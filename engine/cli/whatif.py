@@ -34,7 +34,9 @@ async def whatif_(
     edits: Annotated[list[str] | None, typer.Option("--set", help=_SET, metavar="EDIT")] = None,
     sweep: Annotated[str | None, typer.Option(help=_SWEEP, metavar="QUEUE")] = None,
     submit: Annotated[list[str] | None, typer.Option(help=_SUBMIT, metavar="FILE")] = None,
-    namespace: Annotated[str | None, typer.Option("--namespace", "-n", help=_NAMESPACE, metavar="NAME")] = None,
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", help=_NAMESPACE, metavar="NAME")
+    ] = None,
     since: Since = None,
     until: Until = None,
     seeds: Annotated[int | None, typer.Option(help=_SEEDS, metavar="N", show_default="3 to 11")] = None,
@@ -51,7 +53,8 @@ async def whatif_(
     change = change_of(apply or (), edits or (), TERMINAL)
     if submit:
         check_question(change, None, until, None, None)
-        return await run_dry(target, submit, namespace, change, until, output)
+        await run_dry(target, submit, namespace, change, until, output)
+        return
     no_effect("namespace", "without --submit")
     check_question(change, since, until, seeds, sweep)
     async with questions_of(target) as questions:
@@ -99,7 +102,7 @@ def _rows(each: "Comparison", is_changed: bool) -> list[list[str]]:
 
 
 def _mean(figures: "Figures") -> list[str]:
-    extremes = map(format_duration, figures.range.get("mean_wait", ()))
+    extremes = dict.fromkeys(map(format_duration, figures.range.get("mean_wait", ())))
     return [format_duration(figures.mean_wait), " to ".join(extremes) or " "]
 
 

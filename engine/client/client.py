@@ -183,7 +183,9 @@ class Client:
         until: When = None,
     ) -> DryRun:
         """Whether Kueue would admit these jobs. `submit` and `apply` take manifests, and files and folders of them."""
-        submit, apply = ([each] if isinstance(each, str | PathLike | Mapping) else each for each in (submit, apply))
+        submit, apply = (
+            [each] if isinstance(each, str | PathLike | Mapping) else each for each in (submit, apply)
+        )
         jobs = await asyncio.to_thread(jobs_of, submit, namespace, QUIET)
         change = await asyncio.to_thread(change_of, apply, [set] if isinstance(set, str) else set, QUIET)
         return await self._questions.dry_run(jobs, change, until)

@@ -156,7 +156,9 @@ class ServerQuestions(Questions):
     async def dry_run(self, jobs: Sequence[Submission], change: Change, until: When) -> DryRun:
         apply = json.encode(change.manifests).decode() if change.manifests else None
         asked = {"job": [json.encode(job).decode() for job in jobs], "set": change.edits, "apply": apply}
-        return await self._ask(DryRun, "whatif/submit", **asked, namespace=jobs[0].namespace, until=_moment(until))
+        return await self._ask(
+            DryRun, "whatif/submit", **asked, namespace=jobs[0].namespace, until=_moment(until)
+        )
 
     async def sql(self, clusters: Clusters, query: str, until: When, timeout: float) -> Rows:
         return await self._report(

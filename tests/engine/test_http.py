@@ -33,6 +33,7 @@ from schedlog.events.errors import BadInput, BrokenChain
 from schedlog.events.redact import Redactor
 from support.blockers import node, pod
 from support.logs import eventually, export_file, minute, saved_file, stream_log
+from support.questions import JOB
 from support.recordings import lines, recording
 from support.servers import Daemon, wait_until
 from support.serving import Api, started
@@ -472,6 +473,7 @@ async def test_every_routes_answers_fit_the_openapi_document(name, serving):
         async def check(path, url, status, **params):
             declared = document["paths"][path]["get"]["responses"][str(status)]["content"]
             params |= {"query": "FROM jobs"} if path.endswith("/sql") else {}
+            params |= {"job": JOB} if path.endswith("/submit") else {}
             async with api.http.get(url, params=params) as response:
                 assert response.status == status, url
                 if response.content_type == "text/event-stream":
@@ -491,7 +493,8 @@ async def test_every_routes_answers_fit_the_openapi_document(name, serving):
                 moment = {"at": seq} if "at" in takes else {}
                 if path.endswith("/changes"):
                     moment = {"after": "0"}
-                await check(path, filled(path, view, key, seq), 200, **moment, unknown="1")
+                status = 400 if path.endswith(("/whatif", "/submit")) and name != "kueue-a" else 200
+                await check(path, filled(path, view, key, seq), status, **moment, unknown="1")
             if "format" in takes:
                 await check(path, filled(path, view, key, seq), 200, format="csv")
             if "cluster" in takes:

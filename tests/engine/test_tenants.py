@@ -6,6 +6,7 @@ import ssl
 import subprocess
 import uuid
 from contextlib import asynccontextmanager
+from urllib.parse import quote
 
 import aiohttp
 import msgspec
@@ -24,11 +25,12 @@ from schedlog.engine.kube import reviews
 from schedlog.engine.replay.catalog import Catalog
 from schedlog.engine.runtime.tasks import stop
 from schedlog.engine.transfer.importing import import_files
-from schedlog.events.builders import JobBuilder
+from schedlog.events.builders import ClusterQueueBuilder, JobBuilder, LocalQueueBuilder
 from schedlog.events.errors import BadInput
 from schedlog.events.redact import Redactor
 from schedlog.projections.change import Change, apply_change
 from support.blockers import node, pod, refused
+from support.dry_runs import borrowed
 from support.kube import kube_program
 from support.logs import eventually, minute, saved_file, stream_log
 from support.recordings import recording
@@ -70,7 +72,8 @@ async def append(log, folder, events):
 def site(kube, nats_url, tmp_path_factory):
     """Asks one server, which has the recordings and the story. The log `unjudged` has no API server."""
     prefix, folder = uuid.uuid4().hex[:8], tmp_path_factory.mktemp("tenants")
-    files = {name: recording(name) for name in RECORDED}
+    files = {name: recording(name) for name in (*RECORDED, "kueue-a")}
+    files["kueue"] = saved_file(folder / "kueue", borrowed())
     files |= dict.fromkeys(("story", "unjudged", "away"), saved_file(folder / "story", story()))
 
     async def fill():
@@ -87,7 +90,8 @@ def site(kube, nats_url, tmp_path_factory):
     config["contexts"].append({"name": "away", "context": {"cluster": "away", "user": "test"}})
     path.write_text(json.dumps(config))
     contexts = [
-        f"--auth-context={prefix}{name}={name if name == 'away' else 'test'}" for name in (*RECORDED, "away")
+        f"--auth-context={prefix}{name}={name if name == 'away' else 'test'}"
+        for name in (*RECORDED, "kueue-a", "kueue", "away")
     ]
     auth = ["--auth", "kubernetes", "--kubeconfig", path, "--cluster", f"{prefix}story", *contexts]
     with Daemon(
@@ -145,6 +149,23 @@ async def test_holders_are_counted_and_all_else_is_told_in_full(site, ml):
     assert json.loads(text) == told
 
 
+async def test_a_dry_run_is_of_ones_own_namespace_and_names_no_stranger(site, ml):
+    def path(*sizes, **more):
+        jobs = [
+            {"name": f"new{n}", "queue": "own", "pod_sets": [{"requests": {"nvidia.com/gpu": n}}], **more}
+            for n in sizes
+        ]
+        asked = "".join(f"&job={quote(json.dumps(each))}" for each in jobs)
+        return f"{site.of('kueue')}/whatif/submit?namespace=ml{asked}"
+
+    told, whole = [await answer(site, path(8, 4), each) for each in (ml, OPERATOR)]
+    assert "red/secret-1" in str(whole) and "secret" not in str(told) and "red/" not in str(told)
+    [victim], holders = told["items"][0]["victims"], told["items"][1]["holders"]
+    assert (victim["key"].partition("/")[0], victim["queue"], victim["gpus"]) == ("(other)", "theirs", 8)
+    assert sorted(each["key"].partition("/")[0] for each in holders) == ["(other)", "ml"]
+    assert (await site(path(8, namespace="red"), ml))[0] == 403
+
+
 async def test_totals_are_everybodys(site, ml):
     for path in ("/capacity?by=node", "/usage?by=queue,node"):
         assert await site(site.of("story") + path, ml) == await site(site.of("story") + path, OPERATOR)
@@ -154,6 +175,23 @@ async def test_totals_are_everybodys(site, ml):
     assert [row["by"]["job"] for row in grouped["items"] if row["key"].endswith(", ml/train")] == ["ml/train"]
     nodes = (await answer(site, site.of("story") + "/views/nodes", ml))["items"]
     assert [(each["gpus_requested"], len(each["pods"])) for each in nodes] == [(8, 1)] * 3
+
+
+async def test_a_whatif_is_everybodys_but_for_others_local_queues(site, kube):
+    token, strangers = kube.tenant("nlp"), Strangers("kueue-a", ["nlp"])
+
+    def path(*builders, more=""):
+        manifests = quote(json.dumps([each.obj() for each in builders]))
+        return f"{site.of('kueue-a')}/whatif?seeds=2&apply={manifests}&{more}"
+
+    own = LocalQueueBuilder("gpu", "nlp").cluster_queue("production")
+    whole = path(own, ClusterQueueBuilder("research"), more="sweep=production:gpus=8..9")
+    assert await answer(site, whole, token) == await answer(site, whole, OPERATOR)
+    for asked, status in ((whole, 200), (path(more="set=visio:gpus=1"), 400)):
+        found = await site(asked, token)
+        assert found[0] == status and not strangers.found_in(found[1])
+    refusals = {await site(path(LocalQueueBuilder("gpu", each)), token) for each in ("vision", "absent")}
+    assert [status for status, _ in refusals] == [403]
 
 
 async def test_a_refusal_does_not_tell_what_exists(site, kube, ml):

@@ -5,16 +5,40 @@ import re
 from collections import Counter, defaultdict
 from random import Random
 
+from schedlog.events.builders import LocalQueueBuilder
 from schedlog.events.times import seconds_between, shifted
+from schedlog.projections.kueue.model.dry_run import RACE
 from schedlog.projections.kueue.model.simulator import KueueSimulator
 from schedlog.projections.simulator import Change
 from schedlog.projections.tables.fold import TableFold
 
+from .endings import at
 from .folding import records
+from .models import queue, story, workload
 from .recordings import lines
 
 # What Kueue does within so many seconds of a Workload's arrival is its answer to it.
 PROMPT = 0.5
+
+
+def open_queue(*args, **spec):
+    return queue(*args, **{"namespaceSelector": {}} | spec)
+
+
+def running(name, into, gpus, priority=0, time=1, namespace="ml"):
+    return [workload(name, into, gpus, priority).namespace(namespace).admit(into, "a100").added(at(time))]
+
+
+def borrowed():
+    """Two jobs of `red` hold a cohort's 16 GPUs, of which the queue `own` can reclaim 8."""
+    queues = [
+        open_queue("own", 8, "pool", preemption={"reclaimWithinCohort": "Any"}),
+        open_queue("theirs", 8, "pool"),
+        LocalQueueBuilder("theirs", "red").cluster_queue("theirs"),
+    ]
+    return story(
+        queues, *(running(f"secret-{n}", "theirs", 8, time=1 + n, namespace="red") for n in range(2))
+    )
 
 
 class Cluster:
@@ -41,7 +65,7 @@ class Cluster:
 
 
 def compared(count=None):
-    """For each Job among the first records: the prospect just before its Workload, Kueue's outcome, and its victims."""
+    """For each Job among the first records: whether it was a race, both outcomes, and whether all agrees."""
     events = [json.loads(line) for line in lines("twins-a")[:count]]
     jobs, arrivals, admitted, evicted = {}, {}, {}, defaultdict(dict)
     for index, event in enumerate(events):
@@ -60,16 +84,17 @@ def compared(count=None):
                     evicted[by].setdefault(f"{meta['namespace']}/{owner['name']}", time)
     cluster, every, done = Cluster(), records(events), 0
     for uid, (index, time, job) in arrivals.items():
-        [prospect] = cluster.tell(every[done : (done := index)]).submit(jobs[job]).prospects
-        victims = {key for key, at in evicted[uid].items() if seconds_between(time, at) < PROMPT}
+        trial = cluster.tell(every[done : (done := index)]).submit(jobs[job])
+        [prospect] = trial.prospects
+        victims = {key for key, when in evicted[uid].items() if seconds_between(time, when) < PROMPT}
         at_once = uid in admitted and seconds_between(time, admitted[uid]) < PROMPT
-        yield prospect, "preempts" if victims else "admitted" if at_once else "blocked", victims
+        outcome = "preempts" if victims else "admitted" if at_once else "blocked"
+        agrees = (prospect.outcome, {each.key for each in prospect.victims}) == (outcome, victims)
+        yield RACE in trial.assumptions, outcome, prospect.outcome, agrees
 
 
 if __name__ == "__main__":
-    counts = Counter(
-        (outcome, prospect.outcome, {each.key for each in prospect.victims} == victims)
-        for prospect, outcome, victims in compared()
-    )
-    for (outcome, said, are_same), number in sorted(counts.items()):
-        print(f"{number:4}  Kueue: {outcome:9} dry run: {said:9} {'' if are_same else 'other victims'}")
+    for (is_race, outcome, said, agrees), number in sorted(Counter(compared()).items()):
+        print(
+            f"{number:4} {'race' * is_race:4}  Kueue: {outcome:9} dry run: {said:9} {'wrong' * (not agrees)}"
+        )

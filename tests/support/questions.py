@@ -20,6 +20,7 @@ from schedlog.engine import Client, connect
 from schedlog.engine.cli import app
 from schedlog.engine.http.routes import ROUTES
 from schedlog.engine.runtime.collector import collect_seldom
+from schedlog.events.builders import WorkloadBuilder
 from schedlog.projections.builtin import BUILTIN, WAITING_VIEWS
 
 from .sharing import share_parser
@@ -28,6 +29,8 @@ from .sharing import share_parser
 NO_QUESTIONS = {"archive", "bridge", "demo", "import", "notify", "project", "run", "serve", "producer"}
 _NO_LOG = {"set-server"}
 QUERY = "SELECT * FROM jobs JOIN allocations ON uid = job_uid ORDER BY pod, began LIMIT 3"
+JOB = '{"name": "new", "queue": "gpu", "pod_sets": [{"requests": {"cpu": 1}}]}'
+WORKLOAD = WorkloadBuilder("new").queue("gpu").pod_set(requests={"cpu": 1}).obj()
 _open = build_opener(ProxyHandler({})).open
 
 
@@ -71,6 +74,7 @@ class Asker:
         self.seq = listing.seq
         self.keys = [(view, item["key"]) for view, item in self.alive]
         self.jobs = [(view, key) for view, key in self.ever if view in WAITING_VIEWS]
+        self.whatifs = [()] * any(view == "workloads" for view, _ in self.ever)  # Only Kueue has a model.
         if not self.thorough:
             self.ever, self.jobs = self.ever[::5], self.jobs[:1]
         assert self.jobs and self.keys, "the log has nothing to ask about"
@@ -85,6 +89,7 @@ class Asker:
             "diff": views,
             "usage": [("--by", by) for by in ("job", "label:team,node,day")],
             "capacity": [()],
+            "whatif": [("--seeds", "2") for _ in self.whatifs],
             "sql": [(QUERY,)],
             "tables": [(self._folder.name,)],
             "check": [()],
@@ -124,6 +129,9 @@ class Asker:
             "/prices": [{}],
             "/labels": [{}],
             "/capacity": [{"?": f"format={form}"} for form in ("json", "csv")],
+            "/whatif": [{"?": "seeds=2"} for _ in self.whatifs],
+            "/whatif/submit": [{"?": f"job={quote(JOB)}"} for _ in self.whatifs],
+            "/whatif/quotas": [{}],
             "/sql": [{"?": f"query={quote(QUERY)}"}],
             "/tables": [{}],
             "/records": [{"?": "limit=10"}],
@@ -184,6 +192,8 @@ class Asker:
                 "usage": (client.usage, [("namespace",)]),
                 "jobs": (client.jobs, [()]),
                 "capacity": (client.capacity, [()]),
+                "whatif": (lambda: client.whatif(seeds=2), self.whatifs),
+                "dry_run": (lambda: client.dry_run(WORKLOAD), self.whatifs),
                 "sql": (client.sql, [(QUERY,)]),
                 "tables": (client.tables, [(self._folder.name,)]),
                 "check": (client.check, [()]),

@@ -8,8 +8,10 @@ from urllib.parse import quote
 from litestar import Litestar
 
 from schedlog.engine.http.routes import ROUTES
+from schedlog.events.builders import LocalQueueBuilder
 from schedlog.projections.builtin import BUILTIN, WAITING_VIEWS
 
+from .questions import JOB
 from .recordings import lines
 
 _WORD = re.compile(r"\w[\w.-]*\w")
@@ -102,6 +104,7 @@ class Walk:
         def each(*queries):
             return [{"?": query} for query in queries]
 
+        local_queue = LocalQueueBuilder("gpu", theirs[0].partition("/")[0]).obj()
         fleet = f"cluster={self.cluster}"
         plain = ("/", "/api/v1/clusters", "/healthz", "/readyz", "/metrics", "/views", "/timeline", "/tables")
         return {path: [{}] for path in plain} | {
@@ -128,6 +131,9 @@ class Walk:
             "/prices": each(""),
             "/labels": each(""),
             "/capacity": each("by=node&format=csv"),
+            "/whatif": each(f"apply={quote(json.dumps([local_queue]))}"),
+            "/whatif/submit": each(f"job={quote(JOB)}", f"job={quote(JOB)}&namespace={own[0]}"),
+            "/whatif/quotas": each(""),
             "/sql": each(f"query={quote('FROM jobs')}"),
             "/tables/{table}": [{"table": "jobs"}],
             "/records": each("", f"since={middle}", f"key={theirs[0]}", f"key={mine[0][:-1]}", "kind=Nodez"),

@@ -19,18 +19,25 @@ from ..quotas import Tree, account
 from ..refusals import DEACTIVATED, behind, closed, uncovered
 from ..settings import KINDS
 from .arrivals import Arrival, Run
-from .assignment import NO_VICTIMS, assign
+from .assignment import NO_VICTIMS, PREEMPT, assign
 from .cache import Queue, Workload, admit, release
 from .changes import Name, Spec
 from .cycle import decide
 from .surroundings import Surroundings
 from .world import World
 
+RACE = (
+    "jobs that are waiting have room at this moment, and Kueue takes them and the new ones in queue order. "
+    "It is a race, which a second can decide"
+)
+
 
 class DryRun:
     """It takes over the cache and the lines of a World that has not been played."""
 
-    def __init__(self, world: World, specs: Mapping[Name, Spec], around: Surroundings) -> None:
+    def __init__(
+        self, world: World, specs: Mapping[Name, Spec], around: Surroundings, is_changed: bool
+    ) -> None:
         self._cache, self._lines, self._now = world.cache, world.lines, world.now
         self._specs, self._around, self._count = specs, around, len(world.workloads)
         self._assumptions: list[str] = []
@@ -43,14 +50,21 @@ class DryRun:
         ]
         for each in leaving:
             self._evict(each)
-        self._settle()
         if leaving:
             self._assumptions.append(
                 f"the quota of {counted(len(leaving), 'job')} under eviction is free already"
             )
-        if self._victims:
-            count = counted(len(self._victims), "waiting job")
-            self._assumptions.append(f"Kueue first admits {count} for which there is room")
+        if is_changed:
+            self._settle()
+            if count := len(self._victims):
+                self._assumptions.append(f"the change first lets in {counted(count, 'waiting job')}")
+        elif any(map(self._has_room_for_a_waiter, self._cache.queues.values())):
+            self._assumptions.append(RACE)
+
+    def _has_room_for_a_waiter(self, queue: Queue) -> bool:
+        waiting = [] if queue.closed else self._lines[queue.name].waiting()[: 1 if queue.strict else None]
+        unlike = {(each.priority, each.arrival.pod_sets): each for each in reversed(waiting)}
+        return any(assign(self._cache, each, queue).mode >= PREEMPT for each in unlike.values())
 
     def trial(self, jobs: Sequence[Submission], unmodelled: Iterable[str]) -> Trial:
         prospects = [self._submit(job) for job in jobs]

@@ -26,7 +26,7 @@ from .tables import AdmissionWriter, SettingRow, WorkloadRow
 from .world import Edit, World
 
 NO_QUEUE = "(none)"
-_FAIR = "fair sharing"
+_FAIR, _SELECTOR = "fair sharing", "namespaceSelector"
 # By the field of a spec that turns each on.
 _FEATURES = {
     "admissionChecks": "admission checks",
@@ -111,16 +111,16 @@ class KueueSimulator(Simulator):
         specs = {
             each.name: each.spec for each in self._changed(change, self._settings) if each.began <= self.since
         }
-        return DryRun(self.world(change, dice), specs, Surroundings(around)).trial(
-            jobs, self.unmodelled(change)
-        )
+        is_changed = bool(change.manifests or change.edits)
+        dry_run = DryRun(self.world(change, dice), specs, Surroundings(around), is_changed)
+        return dry_run.trial(jobs, self.unmodelled(change))
 
     def describe(self, change: Change) -> list[str]:
         within = [each for each in self._settings if each.began <= self.until]
         before, after = (
             {s.name: s.spec for s in settings} for settings in (within, self._changed(change, within))
         )
-        told = []
+        told, given = [], applied(change.manifests)
         for name, spec in sorted(after.items()):
             if name not in before:
                 told.append(f"{title(name)} is new")
@@ -132,6 +132,12 @@ class KueueSimulator(Simulator):
                 if old.get(path) != new.get(path)
             ]
             told += [f"{title(name)}: {', '.join(differences)}"] * bool(differences)
+            # A selector names other teams' namespaces, so neither its text nor whether it was guessed is told.
+            if (selector := before[name].get(_SELECTOR)) or selector != spec.get(_SELECTOR):
+                remark = (
+                    f"{title(name)}: a replay does not try its {_SELECTOR}, and keeps to the recorded one"
+                )
+                told += [remark] * (name in given)
         return told + self._applied(change, within)[1].remarks
 
     def unmodelled(self, change: Change) -> list[str]:
@@ -220,5 +226,5 @@ def _telling(spec: Spec) -> dict[str, str]:
     return {
         path.replace("cohortName", "cohort").replace("parentName", "parent"): value
         for path, value in leaves(spec).items()
-        if value not in _FUNGIBILITY.get(path, _DEFAULTS)
+        if value not in _FUNGIBILITY.get(path, _DEFAULTS) and not path.startswith(_SELECTOR)
     }
