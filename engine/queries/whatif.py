@@ -205,7 +205,7 @@ async def open_replay(log: Log, since: When, until: When, reporter: Reporter = Q
             for name, count in counts.items()
             if name != scheduler.name
         ],
-        node_gpus=int(node_gpus),
+        node_gpus=int(node_gpus) // 1000,
         notes=notes,
     )
 

@@ -230,7 +230,7 @@ class Edits:
         last = self.made_on(name, (having or specs)[-1])
         if len(found := edit.quotas_in(last)) != 1:
             known = found or [(flavor, each.get("name", "")) for flavor, each in _quotas(last)]
-            choices = ", ".join(f"{name[1]}:{flavor}:{resource}" for flavor, resource in known)
+            choices = ", ".join(f"{edit.queue}:{flavor}:{resource}" for flavor, resource in known)
             raise BadInput(
                 f"{title(name)} has {'several quotas' if found else 'no quota'} for {edit.setting[:80]}: "
                 + (f"name one of {choices}" if choices else "apply a manifest that gives it one")
