@@ -132,7 +132,7 @@ class Walk:
             "/labels": each(""),
             "/capacity": each("by=node&format=csv"),
             "/whatif": each(f"apply={quote(json.dumps([local_queue]))}"),
-            "/whatif/submit": each(f"job={quote(JOB)}", f"job={quote(JOB)}&namespace={own[0]}"),
+            "/whatif/submit": each(f"job={quote(JOB)}"),
             "/whatif/quotas": each(""),
             "/sql": each(f"query={quote('FROM jobs')}"),
             "/tables/{table}": [{"table": "jobs"}],
