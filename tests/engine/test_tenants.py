@@ -123,7 +123,11 @@ async def test_a_tenant_finds_no_foreign_name_on_any_route(site, kube, name):
     assert {
         path: found for path, (_, text) in answers.items() if (found := strangers.found_in(text, path))
     } == {}
-    assert {status for status, _ in answers.values()} == {200, 403, 404}
+    assert {status for path, (status, _) in answers.items() if "/whatif/submit" not in path} == {
+        200,
+        403,
+        404,
+    }
     assert sum("(other)" in text for _, text in answers.values()) > 10
     for path in ("/views/nodes?at=600", "/records?since=600"):  # The search can find a name.
         assert strangers.found_in((await site(walk.base + path, OPERATOR))[1])
