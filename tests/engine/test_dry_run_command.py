@@ -56,7 +56,7 @@ def test_it_prints_victims_and_holders_of_a_file_as_windows_saves_it(log, tmp_pa
 def test_it_is_of_the_moment_that_is_asked(log, tmp_path):
     (path := tmp_path / "job.yaml").write_text(JOB)
     done = run("--submit", path, "-n", "ml", "-f", log, "--until", at(1), "-o", "csv")
-    assert ",own,7,8,admitted," in done.stdout and done.exit_code == 0
+    assert ',"own",7,8,"admitted",' in done.stdout and done.exit_code == 0
 
 
 async def test_a_server_gives_the_same_answer_and_is_sent_no_secret(log, tmp_path, caplog, monkeypatch):
