@@ -120,7 +120,7 @@ def _print_sweep(sweep: "Sweep") -> None:
             return ["-", " ", " "]
         return [*_mean(figures), "█" * round(_BAR * figures.mean_wait / (longest or 1)) or " "]
 
-    rows, legend = [], {}
+    rows, legend = [], dict[str, str]()
     for point in sweep.points:
         is_present = point.gpus == sweep.present
         marks = {
