@@ -76,7 +76,7 @@ class Simulator(ABC):
         """A dry run of each job in turn, at the window's start. `around` are the objects of its `surroundings`."""
 
     @abstractmethod
-    def describe(self, change: Change) -> list[str]:
+    def describe(self, change: Change, is_dry_run: bool = False) -> list[str]:
         """What the change makes different from the record, in words. Raises as `run` does."""
 
     @abstractmethod

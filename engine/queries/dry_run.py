@@ -93,7 +93,7 @@ async def dry_run(
     after = shifted(time, 1e-3)
     simulator = _MODEL(rows, after, after, after)
     around = await _objects(log, seq, _MODEL.surroundings, {job.namespace for job in jobs}, reporter)
-    changes = simulator.describe(change)
+    changes = simulator.describe(change, is_dry_run=True)
     trial = await asyncio.to_thread(simulator.submit, jobs, change, around, Random(0))
     return DryRun(
         cluster=log.cluster,

@@ -185,7 +185,7 @@ def test_it_says_what_it_assumes_and_leaves_out():
     here = cluster([open_queue("q", 8, namespaceSelector=TEAM)], [workload("old", "q", 8).added(at(2))])
     trial = here.submit(job(1, runtimeClassName="kata"))
     assert [each.key for each in trial.prospects[0].holders] == ["ml/old"]
-    assert "a race" in trial.assumptions[0] and "labels are not recorded" in trial.assumptions[1]
+    assert "labels are not recorded" in trial.assumptions[0] and "a race" in trial.assumptions[1]
     assert trial.unmodelled == ["the overhead of a RuntimeClass"]
 
 

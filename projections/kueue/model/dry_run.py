@@ -8,7 +8,7 @@ from msgspec import structs
 from ....events import kinds
 from ....events.errors import BadInput
 from ....events.requests import readable_amounts
-from ...blockers.verdict import BEHIND, QUEUE_CLOSED, UNKNOWN, Verdict
+from ...blockers.verdict import BEHIND, QUEUE_CLOSED, QUOTA, UNKNOWN, Verdict
 from ...blockers.words import by_interest, counted
 from ...ledger.devices import gpus_of
 from ...ledger.facts import number
@@ -58,8 +58,7 @@ class DryRun:
             self._settle()
             if count := len(self._victims):
                 self._assumptions.append(f"the change first lets in {counted(count, 'waiting job')}")
-        elif any(map(self._has_room_for_a_waiter, self._cache.queues.values())):
-            self._assumptions.append(RACE)
+        self._raced = {each.top for each in self._cache.queues.values() if self._has_room_for_a_waiter(each)}
 
     def _has_room_for_a_waiter(self, queue: Queue) -> bool:
         waiting = [] if queue.closed else self._lines[queue.name].waiting()[: 1 if queue.strict else None]
@@ -89,9 +88,11 @@ class DryRun:
             queue = self._cache.queues[name]
             self._lines[name].add(workload)
             self._settle()
-            if workload.queue:
+            verdict, holders = (None, []) if workload.queue else self._blocker(workload, queue)
+            if queue.top in self._raced and (verdict is None or verdict.blocker in (QUOTA, BEHIND)):
+                self._assumptions.append(RACE)
+            if verdict is None:
                 return self._admitted(prospect, workload, queue)
-            verdict, holders = self._blocker(workload, queue)
         return structs.replace(
             prospect, blocker=verdict.blocker, reason=verdict.text, advice=verdict.advice, holders=holders
         )

@@ -115,7 +115,7 @@ class KueueSimulator(Simulator):
         dry_run = DryRun(self.world(change, dice), specs, Surroundings(around), is_changed)
         return dry_run.trial(jobs, self.unmodelled(change))
 
-    def describe(self, change: Change) -> list[str]:
+    def describe(self, change: Change, is_dry_run: bool = False) -> list[str]:
         within = [each for each in self._settings if each.began <= self.until]
         before, after = (
             {s.name: s.spec for s in settings} for settings in (within, self._changed(change, within))
@@ -137,7 +137,7 @@ class KueueSimulator(Simulator):
                 remark = (
                     f"{title(name)}: a replay does not try its {_SELECTOR}, and keeps to the recorded one"
                 )
-                told += [remark] * (name in given)
+                told += [remark] * (name in given and not is_dry_run)
         return told + self._applied(change, within)[1].remarks
 
     def unmodelled(self, change: Change) -> list[str]:
