@@ -61,13 +61,17 @@ async def get_whatif_submit(
     site: TheSite,
     opened: Opened,
     own: Own,
-    job: Annotated[list[str], QueryParameter(description="JSON with its name, queue and pod_sets.")],
+    job: Annotated[
+        list[str] | None, QueryParameter(description="JSON with its name, queue and pod_sets.")
+    ] = None,
     namespace: Annotated[str, QueryParameter(description="That of a job that has none.")] = "default",
     edits: Annotated[list[str] | None, QueryParameter(name="set", description="As in nlp:gpus=+16.")] = None,
     apply: Annotated[str | None, QueryParameter(description="A JSON list of manifests.")] = None,
     until: At = None,
 ) -> Response[DryRun]:
     """Whether each job would be admitted, what would block it, and whom it would preempt. Nothing is submitted."""
+    if not job:
+        raise BadInput("give a job, as JSON with its name, queue and pod_sets")
     try:
         jobs = [msgspec.json.decode(text, type=Submission) for text in job]
     except (msgspec.DecodeError, RecursionError) as error:
