@@ -10,7 +10,12 @@ import pytest
 from schedlog.engine import connect
 from schedlog.engine.cli.jobs import print_jobs
 from schedlog.engine.cli.why import print_why
-from schedlog.engine.queries.jobs import jobs_csv
+from schedlog.engine.jetstream.target import Target
+from schedlog.engine.log.opening import open_log
+from schedlog.engine.queries.jobs import JobQuery, jobs, jobs_csv
+from schedlog.engine.tenancy.censor import Censor
+from schedlog.engine.tenancy.directory import Directory
+from schedlog.engine.tenancy.tenant import Tenant
 from schedlog.events.builders import NodeBuilder, PodBuilder
 from schedlog.events.times import shifted
 from support.logs import export_file, minute
@@ -58,6 +63,15 @@ async def test_why_and_jobs_give_one_range_in_which_a_deletion_is_no_start(log, 
     assert f"{why.start.span()} ({why.start.hit_rate:.0%})" in capsys.readouterr().out
     rows = csv.DictReader(io.StringIO(jobs_csv(listed)))
     assert [row["start_latest"] for row in rows] == ["", why.start.latest, ""]
+
+
+async def test_a_tenant_gets_the_range_that_the_waits_of_all_teams_give(log):
+    async with open_log(Target(file=str(log))) as opened:
+        await (directory := Directory(opened)).catch_up()
+        listed = msgspec.to_builtins(await jobs(opened, JobQuery(), limits={opened.cluster: {"ml"}}))
+        shown = Censor({opened.cluster: Tenant(directory, frozenset({"ml"}))}).value(listed)
+    assert shown["items"][1]["start"] == listed["items"][1]["start"]
+    assert shown["items"][1]["start"]["samples"] == 121
 
 
 @pytest.mark.parametrize(
