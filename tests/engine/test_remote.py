@@ -392,7 +392,7 @@ def test_real_kubectl_runs_the_plugin_and_completes(site, kubeconfig):
     kubectl("config", "set-context", "--current", "--namespace", "vision")  # It keeps the extension.
     local = run("why", "vision/probe", "--nats", site.nats, "--cluster", "small")[1]
     assert kubectl("schedlog", "--context", "team", "why", "probe") == local
-    assert kubectl("__complete", "schedlog", "-n", "nlp", "wh").split()[:2] == ["why", ":4"]
+    assert kubectl("__complete", "schedlog", "-n", "nlp", "wh").split()[:3] == ["why", "whatif", ":4"]
     assert kubectl("__complete", "schedlog", "jobs", "--context", "").split()[:3] == [
         "admin",
         "other",
