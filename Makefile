@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 help:
 	@echo "make demo     import the bundled recordings and show past moments, then offer the page"
 	@echo "make install  put the schedlog command in $(BIN)"
-	@echo "make test     run the tests (ARGS='-k name' picks some)"
+	@echo "make test     run the tests (ARGS='-k name' picks some, THOROUGH=1 sweeps all inputs)"
 	@echo "make faults   run the bridge under faults (ARGS='--runs 100')"
 	@echo "make bench    measure speed, size and memory"
 	@echo "make lint     check style, types and layers"
