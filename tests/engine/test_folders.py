@@ -17,6 +17,7 @@ from schedlog.events.builders import NodeBuilder, PodBuilder
 from schedlog.events.saved import read_saved
 from support.kube import kube_program
 from support.logs import answer, minute
+from support.sampling import either
 from support.servers import schedlog
 
 POD, NODE = PodBuilder("p").added()["object"], NodeBuilder("n").added()["object"]
@@ -52,14 +53,18 @@ def test_what_a_real_kubectl_dumps(kube, nats_url, cluster, tmp_path, form):
     printed = subprocess.run(dump, check=True, capture_output=True, text=True).stdout
     assert "==== START logs" in printed
     where = ("--nats", nats_url, "--cluster", cluster)
-    assert [answer("import", tmp_path / "dump", *where)["appended"] > 0 for _ in range(2)] == [True, False]
-    for found in (
-        answer("jobs", "-f", tmp_path / "dump"),
-        answer("jobs", "-f", "-", input=printed),
-        answer("jobs", *where),
-    ):
+    answers = [answer("jobs", "-f", "-", input=printed)]
+    if form in either(["json"], ["json", "yaml"]):
+        assert [answer("import", tmp_path / "dump", *where)["appended"] > 0 for _ in range(2)] == [
+            True,
+            False,
+        ]
+        answers.append(answer("jobs", *where))
+    if form in either(["yaml"], ["json", "yaml"]):
+        answers.append(answer("jobs", "-f", tmp_path / "dump"))
+        assert said["message"] in str(answer("why", f"{namespace}/p", "-f", tmp_path / "dump")["waits"])
+    for found in answers:
         assert [(job["key"], job["state"]) for job in found["items"]] == [(f"{namespace}/p", "waiting")]
-    assert said["message"] in str(answer("why", f"{namespace}/p", "-f", tmp_path / "dump")["waits"])
     assert "FAKE" not in str(objects(str(tmp_path / "dump")))
 
 

@@ -12,13 +12,14 @@ from schedlog.events.builders.base import Builder
 from schedlog.events.errors import BadInput
 from support.logs import answer, export_file, minute
 from support.recordings import DATA, planted, recording
+from support.sampling import either
 from support.servers import schedlog
 
 GPU = "nvidia.com/gpu"
 PLANTED = sorted(path.name.partition(".")[0] for path in DATA.glob("*.causes.json.zst"))
 
 
-@pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.parametrize("name", either(["frameworks-a", "kai-a", "kube-a"], PLANTED))
 async def test_each_job_has_its_gpu_seconds_under_its_own_name(name):
     async with connect(file=recording(name)) as client:
         listed = await client.jobs(since=0)
@@ -123,7 +124,7 @@ def test_csv_has_the_fields_of_json(log):
 
 
 async def test_the_filters_of_a_window_give_the_jobs_that_usage_counts():
-    async with connect(file=recording("volcano-d")) as client:
+    async with connect(file=recording(either("kube-a", "volcano-d"))) as client:
         whole = await client.usage("job")
         since = sorted(item.created for item in (await client.jobs(since=0)).items)[-10]
         rows = (await client.usage("job,queue,model", since=since)).items

@@ -20,6 +20,7 @@ from schedlog.events.builders import (
 from support.logs import minute, saved_file
 from support.questions import command
 from support.recordings import DATA, recording
+from support.sampling import either
 
 GPU, MODEL, HOUR = "nvidia.com/gpu", "nvidia.com/gpu.product", 3600
 
@@ -126,7 +127,7 @@ async def test_virtual_gpus_need_a_count_and_a_price(opened):
         assert "the virtual GPUs" in (await client.usage(prices={"resources": {GPU: 1}})).notes[-1]
 
 
-@pytest.mark.parametrize("name", ["kube-a", "kai-a", "frameworks-a", "bridged"])
+@pytest.mark.parametrize("name", either(["kube-a", "kai-a"], ["kube-a", "kai-a", "frameworks-a", "bridged"]))
 async def test_the_parts_add_up_on_the_recordings(name):
     async with connect(file=recording(name)) as client:
         result, used = await client.capacity("model,node"), await client.usage("model,node")
@@ -143,14 +144,15 @@ async def test_the_parts_add_up_on_the_recordings(name):
 
 
 async def test_a_contended_cluster_is_charged_as_its_generator_counted(tmp_path):
-    month = Month(hours=5)
+    length = either(2, 5)
+    month = Month(hours=length)
     path = saved_file(tmp_path / "log", month)
     async with connect(file=path) as client:
         used, result = await client.usage(["label:team", "model"]), await client.capacity()
     charged = {tuple(row.by.values()): row.gpu_seconds for row in used.items if row.gpu_seconds}
     truth = {key: seconds for key, seconds in month.gpu_seconds.items() if seconds}
     assert charged == pytest.approx(truth)
-    assert (result.total.gpu_seconds, result.total.seconds.overcommitted) == (256 * 5 * HOUR, 0)
+    assert (result.total.gpu_seconds, result.total.seconds.overcommitted) == (256 * length * HOUR, 0)
     assert used.total.borrowed[GPU] > 0
 
 

@@ -1,6 +1,7 @@
 """The recordings' stories, and what they lack."""
 
 import json
+from itertools import product
 
 import pytest
 
@@ -19,6 +20,7 @@ from schedlog.events.errors import BadInput, NotFound
 from schedlog.projections.audit.why.preemptors import Case
 from support.logs import export_file, minute, saved_file
 from support.recordings import DATA, lines, recording, truth
+from support.sampling import either
 
 GPU = "nvidia.com/gpu"
 
@@ -104,15 +106,17 @@ async def test_a_reused_name_has_a_wait_for_each_life():
     assert first.uid != second.uid
 
 
-@pytest.mark.parametrize("view", ["groups", "workloads"])
+PREEMPTED = [
+    ("vision/hparam-sweep", "prod/ranker-retrain", 408, "ran"),
+    ("nlp/t5-eval", "nlp/llm-hotfix", 697, "deleted"),
+]
+
+
 @pytest.mark.parametrize(
-    ("victim", "by", "seq", "outcome"),
-    [
-        ("vision/hparam-sweep", "prod/ranker-retrain", 408, "ran"),
-        ("nlp/t5-eval", "nlp/llm-hotfix", 697, "deleted"),
-    ],
+    ("view", "preempted"), list(either(zip, product)(["groups", "workloads"], PREEMPTED))
 )
-async def test_kueue_names_its_preemptors(view, victim, by, seq, outcome):
+async def test_kueue_names_its_preemptors(view, preempted):
+    victim, by, seq, outcome = preempted
     answer = await ask("kueue-a", view, victim)
     assert [(p.seq, p.by, p.evidence) for p in answer.preemptions] == [(seq, by, "recorded")]
     assert (answer.waits[-1].cause, answer.waits[-1].seq, answer.waits[-1].outcome) == (

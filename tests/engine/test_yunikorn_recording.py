@@ -24,6 +24,7 @@ from schedlog.projections.recording.survivors import Survivors
 from schedlog.projections.yunikorn.lifecycles import ENDED
 from support.logs import saved_file, stream_log
 from support.recordings import DATA, lines, recording, text_of
+from support.sampling import either
 from support.yunikorn import open_outbox, running, stored, until
 from support.yunikorn_replies import BATCH, QUEUES, REPLIES, RecordedYuniKorn, reply_to
 
@@ -66,12 +67,13 @@ async def live_apps(log, at=None):
 
 async def test_the_applications_are_those_that_yunikorn_listed():
     async with opened(FILE) as log:
-        assert [await live_apps(log, state["at"]) for state in STATES] == [state["apps"] for state in STATES]
+        for state in STATES[:: either(3, 1)]:
+            assert await live_apps(log, state["at"]) == state["apps"]
 
 
 async def test_each_queue_holds_what_yunikorn_had_allocated_in_it():
     async with opened(FILE) as log:
-        for state in STATES:
+        for state in either(STATES[2::7], STATES):
             at = datetime.fromisoformat(state["at"])
             second = await usage(log, "queue", since=at, until=at + timedelta(seconds=1))
             for queue, allocated in state["queues"].items():
@@ -241,7 +243,7 @@ async def test_an_import_has_the_head_of_the_file_and_can_be_run_again(log, tmp_
         assert imports[-1].head == (await file.tip()).head
 
 
-@pytest.mark.parametrize("cut", [400, 900, RESTART - 20, RESTART])
+@pytest.mark.parametrize("cut", either([900, RESTART], [400, 900, RESTART - 20, RESTART]))
 async def test_a_later_file_goes_on_from_what_the_log_holds(log, from_file, tmp_path, cut):
     paths = [
         str(saved_file(tmp_path / f"{i}.jsonl", part)) for i, part in enumerate((FEED[:cut], FEED[cut:]))
@@ -249,7 +251,7 @@ async def test_a_later_file_goes_on_from_what_the_log_holds(log, from_file, tmp_
     async with open_log(Target(file=paths[1], earlier_files=(paths[0],))) as merged:
         assert (await stored(merged))[-1].stored == from_file[-1].stored
     await import_files(log, paths, Redactor())
-    for state in STATES:
+    for state in either(STATES[1::5], STATES):
         assert await live_apps(log, state["at"]) == state["apps"]
     assert state_after(await stored(log)) == state_after(from_file)
     assert not (await import_files(log, paths[1:], Redactor())).appended

@@ -12,8 +12,9 @@ from schedlog.engine.transfer.importing import import_files
 from schedlog.events import Event
 from schedlog.events.redact import Redactor
 from schedlog.events.redact.minimal import MEANINGFUL
-from support.logs import stream_log
-from support.recordings import ROOT, recording
+from support.logs import saved_file, stream_log
+from support.recordings import ROOT, lines, recording
+from support.sampling import either
 
 
 def minimal(thing):
@@ -68,15 +69,17 @@ def test_a_schedulers_configuration_stays():
 
 
 @pytest.mark.parametrize("name", ["volcano-a", "kueue-a", "yunikorn-synthetic"])
-async def test_it_changes_no_answer(name, nats_url, cluster):
+async def test_it_changes_no_answer(name, nats_url, cluster, tmp_path):
+    path = either(saved_file(tmp_path / "start.jsonl", lines(name)[:500]), recording(name))
+
     async def answers(cluster, redactor):
         async with stream_log(nats_url, cluster) as log, connect(nats_url, cluster=cluster) as client:
-            done = await import_files(log, [str(recording(name))], redactor)
+            done = await import_files(log, [str(path)], redactor)
             found = [(await replay(log)).digest, await client.usage("job"), await client.check(grace=0)]
             view = {"volcano-a": "jobs", "kueue-a": "workloads", "yunikorn-synthetic": "apps"}[name]
             items = (await client.get(view, at=done.seq // 2)).items
             assert items
-            for item in items[:: max(1, len(items) // 2)]:
+            for item in either(items[-1:], items[:: max(1, len(items) // 2)]):
                 found += [await client.why(view, item["key"]), await client.history(view, item["key"])]
             return done.head, msgspec.json.encode(found).replace(cluster.encode(), b"")
 

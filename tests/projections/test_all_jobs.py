@@ -13,11 +13,12 @@ from schedlog.projections.blockers.judge import Judge
 from schedlog.projections.fold import Fold
 from support.folding import imported, records
 from support.recordings import PLANTED, planted
+from support.sampling import either
 
 GPU = "nvidia.com/gpu"
 
 
-@pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.parametrize("name", either(["kube-a", "kueue-c", "volcano-d", "yunikorn-a"], PLANTED))
 def test_its_changes_tell_the_planted_blockers_and_endings(name):
     fold, copy, story = Fold([AllJobs()]), {}, iter(imported(name))
     record = next(story)
@@ -37,10 +38,10 @@ def test_its_changes_tell_the_planted_blockers_and_endings(name):
     assert copy == {item["key"]: item for item in fold.items(AllJobs.name)} != {}
 
 
-@pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.parametrize("name", either(["kai-a", "frameworks-a"], PLANTED))
 def test_a_snapshot_and_the_tail_give_the_same_changes(name):
     story, whole = imported(name), Fold([AllJobs()])
-    cuts, resumed = set(random.Random(name).sample(range(len(story)), 12)), None
+    cuts, resumed = set(random.Random(name).sample(range(len(story)), either(6, 12))), None
     for index, record in enumerate(story):
         if index in cuts:
             resumed = Fold([AllJobs()])

@@ -17,6 +17,7 @@ from schedlog.projections.schedulers import new_ledger
 from support.checking import drifting, found, gap, job_and_pod, report, report_on, t
 from support.folding import messages, recorded, records
 from support.recordings import truth
+from support.sampling import either
 
 
 @cache
@@ -29,9 +30,9 @@ def group(size, total):
     return pods[:size]
 
 
-@pytest.mark.parametrize("name", ["volcano-a", "volcano-c"])
+@pytest.mark.parametrize("name", either(["volcano-a"], ["volcano-a", "volcano-c"]))
 def test_no_grace_shows_the_true_differences(name):
-    for point in truth(name):
+    for point in truth(name)[:: either(5, 1)]:
         findings = report_on(stored(name)[: point["lines"]], grace=0).findings
         shown = [
             f"{f.view[:-1]} {f.key}: {f.message.split(':')[0]} reported {f.message.split()[4]} "
@@ -54,12 +55,12 @@ def test_the_drifting_queues():
 
 @pytest.mark.parametrize("name", ["volcano-a", "volcano-c", "yunikorn-synthetic"])
 def test_lag_in_the_recordings_is_no_finding(name):
-    assert report_on(stored(name), disable=["never-fits"]).findings == []
+    assert report_on(stored(name)[: either(11_000, None)], disable=["never-fits"]).findings == []
 
 
 def test_kueues_faults_and_nothing_else():
     faults = {("orphan", "nlp/legacy"), ("stuck", "vision/detr-train"), ("orphan", "nlp/word2vec")}
-    for point in truth("kueue-a"):
+    for point in truth("kueue-a")[:: either(7, 1)]:
         findings = report_on(stored("kueue-a"), at=point["lines"]).findings
         assert {(f.rule, f.key) for f in findings} <= faults
     assert len(findings) == 3

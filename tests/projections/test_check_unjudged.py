@@ -12,6 +12,7 @@ from schedlog.projections.tables.fold import TableFold
 from support.checking import drifting, gap, job_and_pod, report, report_on, t
 from support.folding import damage, messages, recorded
 from support.recordings import lines
+from support.sampling import either
 
 
 def unjudged(result):
@@ -127,13 +128,19 @@ def test_a_manifest_has_no_counts_to_drift():
     assert listing(*(each.uid("") for each in manifests), workload, grace=0).findings == []
 
 
-@pytest.mark.parametrize("name", ["kueue-c", "kueue-old", "volcano-d", "kai-a", "kube-a", "frameworks-a"])
+@pytest.mark.parametrize(
+    "name",
+    either(
+        ["volcano-d", "kube-a", "frameworks-a"],
+        ["kueue-c", "kueue-old", "volcano-d", "kai-a", "kube-a", "frameworks-a"],
+    ),
+)
 def test_a_cluster_whose_faults_were_all_mended_is_clear(name):
     result = report_on([record.stored for record in recorded(name)])
     assert (result.findings, result.notes) == ([], [])
 
 
-@pytest.mark.parametrize("name", ["kueue-c", "volcano-d", "kai-a"])
+@pytest.mark.parametrize("name", either(["kueue-a", "volcano-a", "kai-a"], ["kueue-c", "volcano-d", "kai-a"]))
 def test_a_snapshot_and_the_tail_equal_a_full_replay(name):
     whole, resumed = TableFold([FindingRow]), TableFold([FindingRow])
     for record in recorded(name):
@@ -148,7 +155,7 @@ def test_a_snapshot_and_the_tail_equal_a_full_replay(name):
 
 @pytest.mark.parametrize("name", ["kueue-a", "volcano-a", "kai-a"])
 def test_no_content_makes_a_rule_raise(name):
-    chance, events = random.Random(0), [json.loads(line) for line in lines(name)[:1500]]
+    chance, events = random.Random(0), [json.loads(line) for line in lines(name)[: either(600, 1500)]]
     for obj in (event["object"] for event in events):
         identity = {field: obj[field] for field in ("apiVersion", "kind")}
         obj["metadata"].pop("managedFields", None)

@@ -3,6 +3,7 @@
 import json
 import random
 from collections import defaultdict, deque
+from itertools import product
 
 import msgspec
 import pytest
@@ -12,6 +13,7 @@ from schedlog.projections.builtin import BUILTIN
 from schedlog.projections.fold import Fold
 from support.folding import damage, recorded, records
 from support.recordings import ROOT, lines
+from support.sampling import either
 
 NAMES = ("volcano-a", "kueue-a", "yunikorn-synthetic", "volcano-d", "kueue-c", "kube-a")
 SEEDS = range(6)
@@ -37,8 +39,9 @@ def prefix(name, chance):
     return story[: chance.randrange(len(story) // 4, len(story) + 1)]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "seed"), either(list(zip(NAMES, SEEDS, strict=True)), list(product(NAMES, SEEDS)))
+)
 def test_interleavings_that_keep_each_kinds_order_end_in_the_same_views(name, seed):
     chance = random.Random(seed)
     story = prefix(name, chance)
@@ -53,8 +56,10 @@ def test_interleavings_that_keep_each_kinds_order_end_in_the_same_views(name, se
     assert views(folded(mixed)) == views(folded(story))
 
 
-@pytest.mark.parametrize("seed", SEEDS[:2])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    either([("volcano-a", 0), ("kueue-a", 1), ("yunikorn-synthetic", 0)], list(product(NAMES, SEEDS[:2]))),
+)
 def test_repeating_a_latest_event_changes_nothing(name, seed):
     chance = random.Random(seed)
     fold, latest = new_fold(), {}
@@ -66,8 +71,13 @@ def test_repeating_a_latest_event_changes_nothing(name, seed):
     assert views(fold) == views(folded(recorded(name)))
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    either(
+        [("volcano-d", 0), ("kueue-a", 1), ("yunikorn-synthetic", 2), ("kube-a", 3)],
+        list(product(NAMES, SEEDS)),
+    ),
+)
 def test_a_snapshot_and_the_tail_equal_a_full_replay(name, seed):
     before = prefix(name, random.Random(seed))
     whole, resumed = folded(before), new_fold()
@@ -78,7 +88,7 @@ def test_a_snapshot_and_the_tail_equal_a_full_replay(name, seed):
     assert resumed.digest() == whole.digest()
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", either(NAMES[:3], NAMES))
 def test_the_changes_rebuild_the_views(name):
     fold, copies = new_fold(), {view: {} for view in BUILTIN}
     for record in recorded(name):
@@ -88,7 +98,7 @@ def test_the_changes_rebuild_the_views(name):
             assert {view: [copy[key] for key in sorted(copy)] for view, copy in copies.items()} == views(fold)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", either(NAMES[:3], NAMES))
 def test_a_batch_leaves_the_state_of_its_records_one_by_one(name):
     story = list(recorded(name))
     for flawed in range(0, len(story), 40):
@@ -98,8 +108,13 @@ def test_a_batch_leaves_the_state_of_its_records_one_by_one(name):
     assert fold.snapshot() == folded(story).snapshot()
 
 
-@pytest.mark.parametrize("seed", SEEDS[:3])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "seed"),
+    either(
+        [("volcano-a", 0), ("kueue-a", 1), ("yunikorn-synthetic", 2), ("kube-a", 0)],
+        list(product(NAMES, SEEDS[:3])),
+    ),
+)
 def test_no_content_makes_a_fold_raise(name, seed):
     chance = random.Random(seed)
     events = [json.loads(line) for line in lines(name)]

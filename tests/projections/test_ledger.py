@@ -3,7 +3,7 @@
 import json
 import random
 import sys
-from itertools import pairwise
+from itertools import pairwise, product
 
 import msgspec
 import pytest
@@ -19,6 +19,7 @@ from schedlog.projections.tables.writers import ROWS
 from support.folding import recorded, records
 from support.logs import minute
 from support.recordings import lines
+from support.sampling import either
 
 NAMES = ("volcano-a", "kueue-a", "yunikorn-synthetic")
 
@@ -44,7 +45,7 @@ def told(fold, story):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_restored_snapshot_tells_the_same_later_facts(name):
     story, fold, snapshots, facts = recorded(name), new_fold(), [], []
-    cuts = [0, *sorted(random.Random(name).sample(range(1, len(story)), 25)), len(story)]
+    cuts = [0, *sorted(random.Random(name).sample(range(1, len(story)), either(5, 25))), len(story)]
     for start, stop in pairwise(cuts):
         snapshots.append((start, len(facts), fold.snapshot()))
         facts += told(fold, story[start:stop])
@@ -65,8 +66,9 @@ def rotten(value, chance):
     return [rotten(part, chance) for part in value] if isinstance(value, list) else value
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "seed"), either(list(zip(NAMES, range(3), strict=True)), list(product(NAMES, range(3))))
+)
 async def test_no_content_makes_the_ledger_or_its_tables_raise(name, seed):
     chance, events = random.Random(seed), [json.loads(line) for line in lines(name)]
     for event in (event for event in events if "object" in event):
@@ -115,8 +117,9 @@ def kept(fold):
     return {name: value for name, value in state.items() if value and not name.endswith(bounded)}
 
 
-@pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    ("name", "seed"), either(list(zip(NAMES, range(3), strict=True)), list(product(NAMES, range(3))))
+)
 def test_nothing_is_kept_once_all_objects_are_gone(name, seed):
     chance, events = random.Random(seed), [json.loads(line) for line in lines(name)]
     events = events[: chance.randrange(len(events) // 2, len(events))]
@@ -196,6 +199,7 @@ def steps_per_record(story):
 
 @pytest.mark.parametrize("scheduler", ["volcano", "kueue", "yunikorn"])
 def test_the_cost_of_a_record_does_not_grow_with_its_job(scheduler):
-    small, large = evicted_and_replaced(scheduler, 20), evicted_and_replaced(scheduler, 300)
-    assert [call for call, _ in told(new_fold(), large)].count("lost") == 600
+    size = either(120, 300)
+    small, large = evicted_and_replaced(scheduler, 20), evicted_and_replaced(scheduler, size)
+    assert [call for call, _ in told(new_fold(), large)].count("lost") == 2 * size
     assert steps_per_record(large) < 1.2 * steps_per_record(small)

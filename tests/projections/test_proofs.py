@@ -29,7 +29,9 @@ from support.blockers import pod
 from support.folding import Story, imported, records
 from support.logs import minute
 from support.recordings import PLANTED, recording
+from support.sampling import either
 
+NAMES = either(["kube-a", "kueue-c", "volcano-d", "yunikorn-a"], PLANTED)
 # What a reader would look for in the values of a proof, whatever fields were declared.
 SIGNS = {
     "oom": "OOMKilled",
@@ -62,7 +64,7 @@ def tables_of(name):
     return fold.take()
 
 
-@pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.parametrize("name", NAMES)
 def test_cited_records_show_their_blockers_and_endings(name):
     log, tables = imported(name), tables_of(name)
     cited = [(row.blocker, row) for row in tables["waits"] if row.blocker != "scheduling"]
@@ -80,7 +82,7 @@ def test_cited_records_show_their_blockers_and_endings(name):
     )
 
 
-@pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.parametrize("name", NAMES)
 def test_a_holders_record_shows_where_it_holds_and_its_gpus(name):
     holdings = [row for row in tables_of(name)["holdings"] if not row.account.startswith(NAMED)]
     for row in holdings:

@@ -11,6 +11,7 @@ from schedlog.projections.ledger import jobs
 from schedlog.projections.tables.fold import TableFold
 from schedlog.projections.tables.writers import ROWS
 from support.folding import imported, recorded
+from support.sampling import either
 
 
 def rows_of(story, cuts=()):
@@ -35,11 +36,17 @@ def as_sets(rows):
     }
 
 
-@pytest.mark.parametrize("name", ["volcano-d", "kueue-a", "kube-a", "yunikorn-a", "kai-a", "bridged"])
+@pytest.mark.parametrize(
+    "name",
+    either(
+        ["volcano-a", "kueue-a", "yunikorn-a"],
+        ["volcano-d", "kueue-a", "kube-a", "yunikorn-a", "kai-a", "bridged"],
+    ),
+)
 def test_any_snapshots_and_their_tails_write_the_rows_of_one_fold(name, monkeypatch):
     monkeypatch.setattr(jobs, "_REMEMBERED_JOBS", 3)
     story = recorded(name) if name == "bridged" else imported(name)
-    cuts = {record.seq for record in random.Random(name).sample(story[:-1], 15)}
+    cuts = {record.seq for record in random.Random(name).sample(story[:-1], either(6, 15))}
     whole = rows_of(story)
     assert as_sets(rows_of(story, cuts)) == as_sets(whole)
 
