@@ -23,13 +23,14 @@ def savings():
         yield
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def nats_url(tmp_path_factory):
+    """One for each file, as `serve` and `status` read every log that a server has."""
     with NatsServer("recent", tmp_path_factory.mktemp("nats-recent")) as server:
         yield server.url
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def system_nats_url(tmp_path_factory):
     with NatsServer("system", tmp_path_factory.mktemp("nats-system")) as server:
         yield server.url

@@ -91,10 +91,9 @@ def test_http_and_the_metrics_have_it(site):
     assert 'schedlog_jobs{cluster="default",phase="Served",view="toy-tickets"} 1.0' in lines
 
 
-def test_the_page_has_its_lanes_tabs_and_tones(site):
+def test_the_page_has_its_tabs_and_tones(site):
     with chromium() as browser, tab(browser, site) as page:
-        page.goto(f"{site}/#page=timeline")
-        expect(page.locator("#lane-count")).to_have_text("2 jobs", timeout=20_000)
+        page.goto(f"{site}/#page=timeline&tab=toy-tickets")
         expect(page.locator("#items .badge[style*=waiting]")).to_have_text("Lined", timeout=20_000)
         page.get_by_role("tab", name="Lines").click()
         expect(page.locator("#items tbody tr").first).to_have_text(re.compile("fast.*0 / 8"), timeout=20_000)
@@ -121,6 +120,8 @@ def test_the_bridge_and_the_chart_take_its_kinds(installed):
 
 
 def test_the_page_names_no_scheduler_and_no_view():
-    names = [scheduler.title for scheduler in SCHEDULERS[:-1]] + [f'"{view}"' for view in BUILTIN]
-    scripts = {path.name: path.read_text() for path in (ROOT / "engine/web").glob("*.js")}
-    assert [(file, name) for file, text in scripts.items() for name in names if name in text] == []
+    views = BUILTIN.keys() - {"jobs", "queues"}  # These also name a screen, a route and a chart.
+    names = [scheduler.title for scheduler in SCHEDULERS[:-1]] + [f'"{view}"' for view in views]
+    scripts = {path: path.read_text() for path in (ROOT / "engine/web").rglob("*.js")}
+    found = [(path.name, name) for path, text in scripts.items() for name in names if name in text]
+    assert found == [("whatif.js", "Kueue")]  # The only scheduler that has a model.

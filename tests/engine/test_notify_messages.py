@@ -103,7 +103,7 @@ def test_cluster_text_stays_text_in_slacks_form(count, repeats):
     body = as_slack(message, SITE)
     *sections, context = body["blocks"]
     link, *plain = [*context["elements"], *(section["text"] for section in sections)]
-    assert re.fullmatch(r"<https://schedlog\.example[\w/#=&;%.-]*\|Open in schedlog>", link["text"])
+    assert re.fullmatch(r"<https://schedlog\.example[\w/#=&;%.:-]*\|Open in schedlog>", link["text"])
     assert all(each["type"] == "plain_text" and len(each["text"]) <= 3000 for each in plain)
     shown = json.dumps([plain, body["text"].rpartition("\n")[0]], ensure_ascii=False)
     assert "&lt;!channel&gt;" in shown

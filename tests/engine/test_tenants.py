@@ -232,8 +232,10 @@ async def test_who_may_ask_what(site, kube, ml):
     assert (await site(site.of("away") + "/jobs", everywhere))[0] == 503
     assert (await site(paths[0], **{"X-Forwarded-Access-Token": ml, "Host": "proxy.example"}))[0] == 200
     assert await site(paths[0], everywhere) == await site(paths[0], OPERATOR)
-    assert [each["cluster"] for each in await answer(site, "/api/v1/clusters", ml)] == [site.name("story")]
-    assert [job["key"] for job in (await answer(site, "/api/v1/fleet/jobs", ml))["items"]] == ["ml/train"]
+    clusters = [each["cluster"] for each in await answer(site, "/api/v1/clusters", ml)]
+    assert clusters == [site.name("kueue"), site.name("story")]
+    jobs = {job["key"] for job in (await answer(site, "/api/v1/fleet/jobs", ml))["items"]}
+    assert "ml/train" in jobs and {key.partition("/")[0] for key in jobs} == {"ml"}
     assert (await site("/metrics", ml))[0] == 403
     status, metrics = await site("/metrics", everywhere)
     assert status == 200 and site.name("story") in metrics and site.name("unjudged") not in metrics

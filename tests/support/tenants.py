@@ -13,6 +13,7 @@ from schedlog.projections.builtin import BUILTIN, WAITING_VIEWS
 
 from .questions import JOB
 from .recordings import lines
+from .sampling import either
 
 _WORD = re.compile(r"\w[\w.-]*\w")
 _PREFIX = "/api/v1/clusters/{cluster}"
@@ -106,6 +107,7 @@ class Walk:
 
         local_queue = LocalQueueBuilder("gpu", theirs[0].partition("/")[0]).obj()
         fleet = f"cluster={self.cluster}"
+        spans = either([f"since={middle}"], ["", f"since={middle}"])
         plain = ("/", "/api/v1/clusters", "/healthz", "/readyz", "/metrics", "/views", "/timeline", "/tables")
         return {path: [{}] for path in plain} | {
             "/static/{name}": [{"name": "main.js"}],
@@ -119,10 +121,10 @@ class Walk:
                 *named,
                 *({**one, "?": f"until={middle}"} for one in named[: self.most] + waiting),
             ],
-            "/history/{view}/{key}": [*named, *items],
+            "/history/{view}/{key}": [*named, *items[:: either(3, 1)]],
             "/pods/{view}/{key}": [*waiting, *named[:1]],
             "/job/{key}": named[: self.most],
-            "/diff/{view}": [{"view": view, "?": q} for view in views for q in ("", f"since={middle}")],
+            "/diff/{view}": [{"view": view, "?": q} for view in views for q in spans],
             "/check": each("grace=0s", f"grace=0s&at={middle}"),
             "/usage": each("by=namespace,label:team,job", "by=queue,job&format=csv"),
             "/jobs": each(
