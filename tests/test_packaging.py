@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.sampling import THOROUGH, either
 from support.servers import ROOT, clean_env, schedlog
 
 LAYERS = ("engine", "events", "projections")
@@ -69,11 +70,15 @@ def make_demo(programs):
 
 
 def assert_demo_runs(elsewhere):
+    if not THOROUGH:  # test_cli.py runs all of it.
+        (elsewhere / "env/bin/schedlog").write_text(
+            SHORT_DEMO.replace(sys.executable, f"{elsewhere}/env/bin/python")
+        )
     shown = run(
         *make_demo(elsewhere / "env/bin"), cwd=elsewhere, env={"SCHEDLOG_DATA_DIR": elsewhere / "data"}
     )
     assert "[y/N]" not in shown
-    for scheduler in ("volcano", "kueue", "yunikorn"):
+    for scheduler in either(["kueue"], ["volcano", "kueue", "yunikorn"]):
         assert scheduler in shown.lower()
     assert "http://127.0.0.1:8470/" in shown.splitlines()[-2]
     assert f"{elsewhere}/env/bin/schedlog serve" in shown.splitlines()[-1]
@@ -91,6 +96,8 @@ def test_a_wheel_holds_one_clean_package_and_runs_the_demo(source, tmp_path):
     assert {f"schedlog/{layer}/py.typed" for layer in LAYERS} <= set(names)
     page = {f"schedlog/{path.relative_to(source)}" for path in (source / "engine/web").rglob("*.*")}
     assert "schedlog/engine/web/index.html" in page <= set(names)
+    recordings = {f"schedlog/engine/demo/{path.name}" for path in (source / "engine/demo").glob("*.zst")}
+    assert "schedlog/engine/demo/yunikorn-a.jsonl.zst" in recordings <= set(names)
     assert_demo_runs(installed(wheel, source))
 
 

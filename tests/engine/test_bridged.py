@@ -15,6 +15,7 @@ from support.folding import recorded
 from support.logs import stream_log
 from support.questions import NO_QUESTIONS, Asker, command
 from support.recordings import recording
+from support.sampling import either
 from support.servers import Daemon, free_ports, schedlog, server_url, wait_until
 
 BRIDGED = recording("bridged")
@@ -35,14 +36,20 @@ def restore(nats_url, cluster):
 
 
 @pytest.fixture(scope="module")
-def answers(nats_url):
+def restored(nats_url):
+    """A cluster for the tests that add nothing to its log."""
     restore(nats_url, "bridged")
+    return "bridged"
+
+
+@pytest.fixture(scope="module")
+def answers(nats_url, restored):
     with (
-        Daemon("project", "--nats", nats_url, "--cluster", "bridged") as projector,
+        Daemon("project", "--nats", nats_url, "--cluster", restored) as projector,
         Daemon("serve", "--nats", nats_url, "--listen", "127.0.0.1:0") as server,
     ):
         projector.wait_for("projecting")
-        return Asker(nats_url, "bridged", server_url(server), thorough=True).ask_everything()
+        return Asker(nats_url, restored, server_url(server), thorough=True).ask_everything()
 
 
 def test_the_log_has_all_that_a_bridge_writes():
@@ -83,7 +90,7 @@ async def test_why_answers_as_in_the_recordings_that_were_played():
                 moves = await played.diff(view)
                 for key in sorted(
                     {*(each.key for each in moves.transient), *(i["key"] for i in moves.added)}
-                )[::4]:
+                )[:: either(12, 4)]:
                     ours, theirs = await bridged.why(view, key), await played.why(view, key)
                     assert [w.outcome for w in ours.waits] == [w.outcome for w in theirs.waits], key
                     assert [p.by for p in ours.preemptions] == [p.by for p in theirs.preemptions], key
@@ -105,7 +112,9 @@ def test_each_writer_has_a_test_here():
 
 def test_the_producer_the_demo_and_archive_go_on_from_it(nats_url, cluster, monkeypatch):
     monkeypatch.setattr(demo, "_CLUSTERS", {"kueue-c": demo._CLUSTERS["kueue-c"]})  # test_cli.py has all six.
-    monkeypatch.setattr(demo, "_TOUR", [step for step in demo._TOUR if step[1] == "kueue-c"])
+    monkeypatch.setattr(
+        demo, "_TOUR", [step for step in demo._TOUR if step[1] == "kueue-c"][: either(1, None)]
+    )
     where, last = ("--nats", nats_url, "--cluster", cluster), recorded("bridged")[-1]
     restore(nats_url, cluster)
 
@@ -119,17 +128,15 @@ def test_the_producer_the_demo_and_archive_go_on_from_it(nats_url, cluster, monk
     assert json.loads(command("why", "jobs", "ml/produced", *where, "-o", "json"))["waits"]
 
 
-def test_notify_starts_at_its_end(nats_url, cluster):
-    restore(nats_url, cluster)
+def test_notify_starts_at_its_end(nats_url, restored):
     webhook = f"http://127.0.0.1:{free_ports(1)[0]}/"
-    with Daemon("notify", "--nats", nats_url, "--cluster", cluster, "--webhook", webhook) as notifier:
+    with Daemon("notify", "--nats", nats_url, "--cluster", restored, "--webhook", webhook) as notifier:
         notifier.wait_for(f'"notifying","seq":{recorded("bridged")[-1].seq},')
         assert notifier.terminate() == 0
 
 
-def test_a_bridge_of_another_cluster_leaves_it_alone(kube, nats_url, cluster):
-    restore(nats_url, cluster)
-    where = ("--nats", nats_url, "--cluster", cluster)
+def test_a_bridge_of_another_cluster_leaves_it_alone(kube, nats_url, restored):
+    where = ("--nats", nats_url, "--cluster", restored)
     refused = schedlog("bridge", *where, "--kubeconfig", kube.kubeconfig())
     assert refused.returncode == 2 and "kube-system" in refused.stderr
     assert json.loads(command("verify", *where, "-o", "json"))["seq"] == recorded("bridged")[-1].seq

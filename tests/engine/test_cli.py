@@ -2,6 +2,7 @@ import json
 import re
 import socket
 import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -16,9 +17,17 @@ from schedlog.projections.fold import Fold
 from support.folding import recorded
 from support.logs import answer, minute, saved_file
 from support.recordings import lines, recording
+from support.sampling import THOROUGH
 from support.servers import SCHEDLOG, clean_env, schedlog
 
 VOLCANO = recording("volcano-a")
+ONE_QUESTION = """
+from schedlog.engine.__main__ import main
+from schedlog.engine.cli import demo
+
+demo._TOUR, demo._CLUSTERS = demo._TOUR[:1], {"volcano-d": demo._CLUSTERS["volcano-d"]}
+main()
+"""
 
 
 def test_the_demo_runs_twice_on_the_embedded_server_and_leaves_its_clusters(tmp_path):
@@ -26,8 +35,15 @@ def test_the_demo_runs_twice_on_the_embedded_server_and_leaves_its_clusters(tmp_
     earlier = ("volcano-a", "kueue-a", "yunikorn-synthetic")  # What an earlier release's demo left.
     for name in earlier:
         assert schedlog("import", recording(name), "--cluster", name, env=env).returncode == 0
-    first, second = schedlog("demo", env=env), schedlog("demo", env=env)
-    assert (first.returncode, first.stderr, first.stdout) == (0, "", second.stdout)
+    first = schedlog("demo", env=env)
+    assert (first.returncode, first.stderr) == (0, "")
+    if THOROUGH:
+        assert schedlog("demo", env=env).stdout == first.stdout
+    else:
+        again = [sys.executable, "-c", ONE_QUESTION, "demo"]
+        second = subprocess.check_output(again, cwd=tmp_path, env=clean_env(env), text=True)
+        assert second.splitlines()[0] in first.stdout.splitlines()
+        assert second.split("\n# ")[1].partition("\nThe logs stay")[0] == first.stdout.split("\n# ")[1]
     answers = [" ".join(part.split()) for part in first.stdout.split("\n# ")[1:]]
     points = (
         "5 waiting, 6 running",

@@ -23,11 +23,13 @@ from schedlog.engine.runtime.collector import collect_seldom
 from schedlog.events.builders import WorkloadBuilder
 from schedlog.projections.builtin import BUILTIN, WAITING_VIEWS
 
+from .sampling import THOROUGH, either
 from .sharing import share_parser
 
 # These write or stay, so a test of its own gives each a bridge's log.
 NO_QUESTIONS = {"archive", "bridge", "demo", "import", "notify", "project", "run", "serve", "producer"}
 _NO_LOG = {"set-server"}
+_VIEWS = either(("jobs", "workloads"), tuple(BUILTIN))
 QUERY = "SELECT * FROM jobs JOIN allocations ON uid = job_uid ORDER BY pod, began LIMIT 3"
 JOB = '{"name": "new", "queue": "gpu", "pod_sets": [{"requests": {"cpu": 1}}]}'
 WORKLOAD = WorkloadBuilder("new").queue("gpu").pod_set(requests={"cpu": 1}).obj()
@@ -43,7 +45,10 @@ def command(name, *arguments):
 
 
 class Asker:
-    """`answers` has each JSON answer by (way, question, arguments). Unless it is `thorough`, it asks of few views."""
+    """`answers` has each JSON answer by (way, question, arguments).
+
+    A `thorough` one asks for tables too. Only in a THOROUGH run does it ask about a name of every view.
+    """
 
     def __init__(self, nats, cluster, server, thorough=False):
         self.where = ["--nats", nats, "--cluster", cluster]
@@ -54,7 +59,8 @@ class Asker:
         asyncio.run(self._find_subjects())
         for name in sorted(typer.main.get_command(app).commands.keys() - NO_QUESTIONS - _NO_LOG):
             for arguments in (asked := self._commands()[name]):
-                self._command(name, arguments, as_table=name == "get" or arguments == asked[-1])
+                as_table = (self.thorough or THOROUGH) and (name == "get" or arguments == asked[-1])
+                self._command(name, arguments, as_table)
         for path in sorted({route.path_format for route in Litestar(ROUTES, openapi_config=None).routes}):
             for values in self._routes()[path.removeprefix("/api/v1/clusters/{cluster}")]:
                 self._route(path, values)
@@ -65,7 +71,7 @@ class Asker:
         """Names that are alive, and names that ever were. The log must stand still from here on."""
         self.alive, self.ever = [], []
         async with connect(self.nats, cluster=self.cluster) as client:
-            for view in BUILTIN:
+            for view in _VIEWS:
                 listing, moves = await client.get(view), await client.diff(view)
                 self.alive += [(view, item) for item in listing.items[:1]]
                 keys = [*(each.key for each in moves.transient), *(item["key"] for item in listing.items)]
@@ -75,12 +81,14 @@ class Asker:
         self.keys = [(view, item["key"]) for view, item in self.alive]
         self.jobs = [(view, key) for view, key in self.ever if view in WAITING_VIEWS]
         self.whatifs = [()] * any(view == "workloads" for view, _ in self.ever)  # Only Kueue has a model.
-        if not self.thorough:
+        self.views = either(_VIEWS[:1], _VIEWS)
+        self.keys, self.ever = either(self.keys[:1], self.keys), either(self.ever[-1:], self.ever)
+        if not (self.thorough and THOROUGH):
             self.ever, self.jobs = self.ever[::5], self.jobs[:1]
         assert self.jobs and self.keys, "the log has nothing to ask about"
 
     def _commands(self):
-        views, now = [(view,) for view in BUILTIN], str(self.seq)
+        views, now = [(view,) for view in self.views], str(self.seq)
         return {
             "get": [*views, *self.keys, ("jobs", "--at", now)],
             "jobs": [(), ("--since", now)],
@@ -112,7 +120,7 @@ class Asker:
         def named(pairs):
             return [{"view": view, "key": key} for view, key in pairs]
 
-        views = [{"view": view} for view in BUILTIN]
+        views = [{"view": view} for view in self.views]
         own = f"cluster={self.cluster}"
         plain = ("/", "/api/v1/clusters", "/healthz", "/readyz", "/metrics", "/views", "/check", "/timeline")
         return {path: [{}] for path in plain} | {
@@ -139,7 +147,7 @@ class Asker:
             **{f"/api/v1/fleet/{name}": [{"?": own}] for name in ("jobs", "usage", "capacity")},
             "/api/v1/fleet/sql": [{"?": f"{own}&query={quote(QUERY)}"}],
             "/readings": [{}, {"?": f"at={self.seq // 2}"}],
-            "/moment": [{"?": f"view={view}"} for view in BUILTIN],
+            "/moment": [{"?": f"view={view}"} for view in self.views],
             "/records/{seq}": [{"seq": seq} for seq in self._one_of_each_type()],
             "/head": [{}],
             "/api/v1/heads": [{}],
@@ -188,7 +196,7 @@ class Asker:
                 name: (getattr(client, name), self._commands()[name]) for name in ("why", "history", "diff")
             }
             calls |= {
-                "get": (client.get, [*((view,) for view in BUILTIN), *self.keys]),
+                "get": (client.get, [*((view,) for view in self.views), *self.keys]),
                 "usage": (client.usage, [("namespace",)]),
                 "jobs": (client.jobs, [()]),
                 "capacity": (client.capacity, [()]),
