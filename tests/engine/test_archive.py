@@ -35,7 +35,8 @@ from schedlog.projections.volcano import Jobs
 from support.archives import anew, put
 from support.logs import answer, eventually, export_file, minute, saved_file, stream_log
 from support.recordings import DATA, lines, recording
-from support.servers import schedlog
+from support.sampling import either
+from support.servers import VERSIONS, schedlog
 
 VOLCANO = recording("volcano-a")
 
@@ -59,6 +60,7 @@ def facts(result):
     return msgspec.to_builtins(result) | {"cluster": None}
 
 
+@pytest.mark.parametrize("any_nats_url", either(["recent"], VERSIONS), indirect=True)
 async def test_archiving_changes_no_answer(any_nats_url, cluster, tmp_path):
     chance = random.Random(1)
     async with stream_log(any_nats_url, cluster) as log, from_file(VOLCANO) as plain:
@@ -67,7 +69,9 @@ async def test_archiving_changes_no_answer(any_nats_url, cluster, tmp_path):
         assert (done.seq, done.segments, (await log.info()).state.messages) == (1250, 13, 1)
         assert (await put(log, VOLCANO)).appended == 504
         assert await replay(log) == await replay(plain)
-        for seq in (0, 1, 100, 101, 1250, 1251, *chance.sample(range(1754), 6)):
+        for seq in either(
+            (0, 100, 101, 1250, 1251), (0, 1, 100, 101, 1250, 1251, *chance.sample(range(1754), 6))
+        ):
             view, time = chance.choice(["jobs", "queues", "nodes"]), (await plain.tip(seq)).time
             for at in (seq, time):
                 assert facts(await get(anew(log), view, at=at)) == facts(await get(plain, view, at=at))
@@ -86,11 +90,11 @@ async def test_history_and_why_jump_over_segments_and_miss_nothing(log, name, vi
     await archive(log)
     jumped = 0
     async with from_file(recording(name)) as plain:
-        for key in [item["key"] for item in (await get(plain, view)).items][::3]:
+        for key in [item["key"] for item in (await get(plain, view)).items][:: either(15, 3)]:
             jumped += 1692 - sum(last - first + 1 for first, last in await spans_of(log, key, 1692))
             for ask in (history, why):
                 assert facts(await ask(log, view, key)) == facts(await ask(plain, view, key))
-    assert jumped > 1000
+    assert jumped > either(200, 1000)
 
 
 class Killed(Exception):
@@ -98,7 +102,7 @@ class Killed(Exception):
 
 
 async def test_a_kill_at_any_step_loses_nothing(nats_url, cluster, tmp_path, monkeypatch):
-    """Each run is cut off one write later than the last, through sealing and through retention."""
+    """Each run is cut off later than the last, through sealing and through retention."""
     path = saved_file(tmp_path / "events", lines("volcano-a")[:350])
     left = 0
 
@@ -119,7 +123,7 @@ async def test_a_kill_at_any_step_loses_nothing(nats_url, cluster, tmp_path, mon
         monkeypatch.setattr(holder, name, dying(getattr(holder, name)))
     async with from_file(path) as plain:
         wanted = await replay(plain)
-    for step in count(1):
+    for step in count(1, either(5, 1)):
         async with stream_log(nats_url, f"{cluster}-{step}") as log:
             await put(log, path)
             left = step
@@ -223,7 +227,9 @@ async def test_gaps_and_foreign_messages_survive_archiving_and_retention(log, tm
     assert not (await get(log, "jobs")).complete
 
 
-@pytest.mark.parametrize(("name", "keep"), [("volcano-a", 60), ("kueue-a", 50), ("yunikorn-synthetic", 3600)])
+@pytest.mark.parametrize(
+    ("name", "keep"), [("volcano-a", 60), *either([], [("kueue-a", 50)]), ("yunikorn-synthetic", 3600)]
+)
 async def test_retention_keeps_the_present_and_refuses_the_dropped_past(log, name, keep, monkeypatch):
     monkeypatch.setattr(sealing, "SEGMENT_RECORDS", 100 if "-a" in name else 10)
     await put(log, recording(name))
@@ -245,6 +251,7 @@ async def test_retention_keeps_the_present_and_refuses_the_dropped_past(log, nam
     assert not [finding for finding in (await check(log)).findings if finding.view == "log"]
 
 
+@pytest.mark.parametrize("any_nats_url", either(["system"], VERSIONS), indirect=True)
 async def test_a_cut_log_exports_verifies_restores_and_projects(any_nats_url, cluster, tmp_path):
     path = tmp_path / "backup.jsonl"
     async with stream_log(any_nats_url, cluster) as log:

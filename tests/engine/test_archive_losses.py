@@ -27,6 +27,7 @@ from schedlog.projections.builtin import BUILTIN
 from schedlog.projections.fold import Fold
 from support.archives import anew, append, beat, lose, names, node, put
 from support.logs import answer, eventually, minute, stream_log
+from support.sampling import either
 from support.servers import Daemon, NatsServer, free_ports, schedlog
 
 GAP = {"since": minute(24), "reason": "forbidden", "lost": True}
@@ -67,7 +68,7 @@ async def present(log):
 ALIVE = ["n0", "n1", "n2", "old"]
 
 
-@pytest.mark.parametrize("how", ["chunks", "description", "both"])
+@pytest.mark.parametrize("how", either(["chunks", "description"], ["chunks", "description", "both"]))
 async def test_derived_objects_are_done_without_and_made_again(log, how):
     wanted = await get(log, "nodes", at=26), await log.coverage()
     newest = [(await names(log, kind))[-1] for kind in ("coverage-", "snapshot-")]
@@ -94,7 +95,7 @@ async def test_the_routine_notices_a_loss_by_itself(log, nats_url, monkeypatch, 
         await stop(task)
 
 
-@pytest.mark.parametrize("number", [0, 2, 5])
+@pytest.mark.parametrize("number", either([0, 5], [0, 2, 5]))
 async def test_a_lost_segment_harms_only_its_own_records_and_a_backup_repairs_it(log, number, tmp_path):
     wanted, first = await replay(log), number * 10 + 1
     await lose(log, (await names(log, "segment-"))[number])
@@ -209,12 +210,13 @@ async def test_a_hole_closes_when_the_cut_passes_a_newer_record_of_its_object(lo
     assert (await present(log), await log.holes()) == ((ALIVE, True), [])
 
 
-@pytest.mark.parametrize("noted", [True, False], ids=["noted", "as the release cut it"])
-@pytest.mark.parametrize("how", ["chunks", "both"])
+@pytest.mark.parametrize(
+    ("how", "noted"), [("chunks", True), ("both", False), *either([], [("chunks", False), ("both", True)])]
+)
 async def test_without_its_anchor_a_log_knows_its_cut_and_its_present(log, how, noted, tmp_path):
     await archive(log, keep=35 * 60)
     wanted = await replay(log)
-    if not noted:
+    if not noted:  # As the release cut it.
         await log.js.update_stream((await log.archive.index.info()).config, description="")
     await lose(log, "anchor", how)
     found = await status(anew(log))

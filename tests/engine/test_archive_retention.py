@@ -17,6 +17,7 @@ from schedlog.events.times import seconds_between, shifted
 from support.archives import anew, append, beat, names, node
 from support.logs import answer, minute, stream_log
 from support.recordings import ROOT
+from support.sampling import either
 from support.servers import VERSIONS, NatsServer, schedlog
 
 HOUR, DAY, YEAR = 3600, 86400, 365 * 86400
@@ -87,8 +88,13 @@ async def state(log):
     return found.head, found.digest
 
 
-@pytest.mark.parametrize(("sealed", "kills"), [(True, 0), (False, 0), (True, 5), (False, 3)])
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize(
+    ("version", "sealed", "kills"),
+    either(
+        [("system", False, 3), ("recent", True, 5)],
+        [(version, *case) for version in VERSIONS for case in [(True, 0), (False, 0), (True, 5), (False, 3)]],
+    ),
+)
 async def test_retention_frees_a_full_store_wherever_it_is_killed(
     version, sealed, kills, tmp_path, monkeypatch
 ):

@@ -11,6 +11,7 @@ from schedlog.events.builders import Builder, PodBuilder
 from support.archives import put
 from support.logs import answer, minute, saved_file, stream_log
 from support.recordings import planted, recording
+from support.sampling import either
 from support.servers import schedlog
 
 
@@ -90,10 +91,10 @@ async def test_a_group_whose_name_is_reused_has_two_lives():
     assert ("Workload", "pending -> admitted") in told(old, "transition")
 
 
-@pytest.mark.parametrize("name", ["frameworks-a", "kai-a", "yunikorn-a"])
+@pytest.mark.parametrize("name", either(["kai-a"], ["frameworks-a", "kai-a", "yunikorn-a"]))
 async def test_the_index_changes_no_history(name, nats_url, cluster, monkeypatch):
     monkeypatch.setattr(sealing, "SEGMENT_RECORDS", 200)
-    asked = [each["ask"] for each in planted(name)["questions"] if "outcome" in each][::7]
+    asked = [each["ask"] for each in planted(name)["questions"] if "outcome" in each][:: either(14, 7)]
     async with stream_log(nats_url, cluster) as log, open_log(Target(file=str(recording(name)))) as plain:
         await put(log, recording(name))
         await sealing.archive(log)

@@ -19,6 +19,7 @@ from support.archives import put
 from support.folding import records
 from support.logs import minute, saved_file, stream_log
 from support.recordings import DATA, planted, recording
+from support.sampling import either
 
 PLANTED = sorted(path.name.partition(".")[0] for path in DATA.glob("*.causes.json.zst"))
 
@@ -37,12 +38,12 @@ def from_file(path):
     return open_log(Target(file=str(path)))
 
 
-@pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.parametrize("name", either([name for name in PLANTED if name != "kueue-c"], PLANTED))
 async def test_planted_questions_name_their_jobs(name):
     questions = [each for each in planted(name)["questions"] if "job" in each]
     async with from_file(recording(name)) as log:
         async with open_tables(log, LOOKUP, end := await resolve(log, None)) as tables:
-            for each in questions[::2]:
+            for each in questions[:: either(6, 2)]:
                 lives = (await find_lives(tables, each["ask"], end.seq))[1]
                 assert each["job"] in [life.name.key for life in lives]
         last = next(each for each in reversed(questions) if each["ask"] != each["job"])
@@ -50,10 +51,10 @@ async def test_planted_questions_name_their_jobs(name):
     assert found.name.key == last["job"]
 
 
-@pytest.mark.parametrize("name", ["frameworks-a", "yunikorn-a"])
+@pytest.mark.parametrize("name", either(["frameworks-a"], ["frameworks-a", "yunikorn-a"]))
 async def test_the_index_changes_no_answer(name, nats_url, cluster, monkeypatch):
     monkeypatch.setattr(sealing, "SEGMENT_RECORDS", 200)
-    asked = [each for each in planted(name)["questions"] if each["ask"] != each.get("job")][::7]
+    asked = [each for each in planted(name)["questions"] if each["ask"] != each.get("job")][:: either(14, 7)]
     async with stream_log(nats_url, cluster) as log, from_file(recording(name)) as plain:
         await put(log, recording(name))
         await sealing.archive(log)

@@ -30,6 +30,7 @@ from schedlog.projections.tables.jobs import JobWriter
 from support.archives import anew, lose, names, put
 from support.logs import export_file, saved_file, stream_log
 from support.recordings import lines
+from support.sampling import either
 
 GPU = "nvidia.com/gpu"
 
@@ -85,13 +86,13 @@ async def test_tables_and_tail_equal_a_full_fold_at_any_cut(log, tmp_path, monke
     monkeypatch.setattr(store, "SMALL_BYTES", 3000)
     monkeypatch.setattr(parts, "_CACHED_FROM_BYTES", 4000)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    chance, month = random.Random(14), list(Month(hours=2))
-    ends = sorted(chance.sample(range(300, len(month)), 4))
+    chance, month = random.Random(14), list(Month(hours=either(1, 2)))
+    ends = sorted(chance.sample(range(300, len(month)), either(3, 4)))
     for end in ends:
         await put(log, saved_file(tmp_path / "part", month[:end]))
         await archive(log)
     await put(log, path := saved_file(tmp_path / "all", month))
-    for at in (None, ends[1], *chance.sample(range(1, len(month)), 4)):
+    for at in (None, ends[1], *chance.sample(range(1, len(month)), either(1, 4))):
         assert await everything(anew(log), at) == await folded(path, at), at
     assert 1 < len(await names(log, "table-allocations")) + len(await names(log, "table-waits")) < 8
     assert list((tmp_path / "cache").rglob("*.parquet"))
@@ -103,9 +104,9 @@ class Killed(Exception):
 
 async def test_a_kill_while_tables_are_written_or_merged_changes_no_answer(log, tmp_path, monkeypatch):
     """Each run dies at its next write to the tables, until one has nothing left to write."""
-    await put(log, part_of(tmp_path, 500))
+    await put(log, part_of(tmp_path, either(200, 500)))
     await archive(log)
-    await put(log, path := part_of(tmp_path, 800))
+    await put(log, path := part_of(tmp_path, either(400, 800)))
     wanted, left = await folded(path), 0
 
     def dying(write):
@@ -135,20 +136,20 @@ async def test_a_kill_while_tables_are_written_or_merged_changes_no_answer(log, 
 
 @pytest.mark.parametrize("lost", ["table-waits", "tables", "table"])
 async def test_lost_tables_are_folded_for_an_answer_that_says_so_and_then_made_again(log, tmp_path, lost):
-    await put(log, path := part_of(tmp_path, 700))
+    await put(log, path := part_of(tmp_path, end := either(300, 700)))
     await archive(log)
     wanted, stored, warned = await folded(path), await names(log, "table"), Warnings()
     for name in await names(log, lost):
         await lose(log, name)
     assert await everything(anew(log), reporter=warned) == wanted
-    assert len(warned) == 1 and "lack 700 archived records" in warned[0]
+    assert len(warned) == 1 and f"lack {end} archived records" in warned[0]
     await archive(log, whole=False)
     assert await names(log, "table") == stored
     assert await everything(anew(log)) == wanted
 
 
 async def test_lost_tables_are_made_again_newest_first(log, tmp_path, monkeypatch):
-    await put(log, path := part_of(tmp_path, 1200))
+    await put(log, path := part_of(tmp_path, either(800, 1200)))
     await archive(log)
     for name in await names(log, "table"):
         await lose(log, name, "both")
@@ -165,15 +166,15 @@ async def test_lost_tables_are_made_again_newest_first(log, tmp_path, monkeypatc
 
 
 async def test_sealing_goes_on_while_an_upgrade_is_rebuilt(log, tmp_path, monkeypatch, upgrade):
-    await put(log, part_of(tmp_path, 1200))
+    await put(log, part_of(tmp_path, either(700, 1200)))
     await archive(log)
     old = await names(log, "table-")
     upgrade()
     monkeypatch.setattr(rebuilding, "BATCH_RECORDS", 1)
     monkeypatch.setattr(sealing, "REBUILT_AT_ONCE", 1)
-    await put(log, path := part_of(tmp_path, 1600))
+    await put(log, path := part_of(tmp_path, end := either(900, 1600)))
     done, wanted = await archive(log, whole=False), await folded(path)
-    assert (done.seq, done.rebuilding > 0) == (1600, True)
+    assert (done.seq, done.rebuilding > 0) == (end, True)
     assert await everything(anew(log), reporter=Warnings()) == wanted
     while done.rebuilding:
         done = await archive(log, whole=False)
@@ -214,7 +215,8 @@ async def test_tables_can_outlive_the_records(log, tmp_path, monkeypatch, upgrad
         lambda log, **window: capacity(log, "day", **window),
     )
     async with open_log(Target(file=str(path), cluster=log.cluster)) as plain:
-        for window in ({}, {"since": day(2, 7), "until": day(5, 7)}, {"since": day(4)}, {"until": day(8, 7)}):
+        one_sided = either([], [{"since": day(4)}, {"until": day(8, 7)}])
+        for window in ({}, {"since": day(2, 7), "until": day(5, 7)}, *one_sided):
             for ask in questions:
                 assert await ask(anew(log), **window) == await ask(plain, **window)
         assert await jobs(anew(log), JobQuery(since=day(2))) == await jobs(plain, JobQuery(since=day(2)))

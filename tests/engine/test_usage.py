@@ -20,6 +20,7 @@ from schedlog.events.builders import JobBuilder, PodBuilder, PodGroupBuilder, Wo
 from schedlog.events.errors import BadInput
 from support.logs import answer, export_file, minute, saved_file
 from support.recordings import lines, recording
+from support.sampling import either
 from support.servers import schedlog
 
 GROUPINGS = ("queue", "namespace", "job")
@@ -162,12 +163,17 @@ def window(events, chance):
     return map(text, sorted(moments))
 
 
-@pytest.mark.parametrize("name", ["volcano-a", "kueue-a", "yunikorn-synthetic", "volcano-c"])
+@pytest.mark.parametrize("name", ["volcano-a", "kueue-a", "yunikorn-synthetic", *either([], ["volcano-c"])])
 async def test_the_recordings_sum_to_the_brute_force(name):
     events, large = [json.loads(line) for line in lines(name)], name == "volcano-c"
     async with opened(recording(name)) as log:
         assert (await check_sums(log, events, groupings=["job"] if large else GROUPINGS))["job"]
-        await check_sums(log, events, *window(events, random.Random(name)), ["queue"] if large else GROUPINGS)
+        await check_sums(
+            log,
+            events,
+            *window(events, random.Random(name)),
+            ["queue"] if large else either(["queue"], GROUPINGS),
+        )
 
 
 def containers(chance, count, prefix):
@@ -244,7 +250,7 @@ def generated(chance):
     return events
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(either(2, 6)))
 async def test_generated_logs_sum_to_the_brute_force(seed, tmp_path):
     chance = random.Random(seed)
     events = generated(chance)

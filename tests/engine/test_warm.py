@@ -26,6 +26,7 @@ from schedlog.projections.tables.fold import TableFold
 from support.archives import anew, put
 from support.logs import export_file, minute, saved_file, stream_log
 from support.recordings import lines as lines_of
+from support.sampling import either
 
 JOB = "nlp/bert-pretrain"
 QUESTIONS = (
@@ -70,7 +71,8 @@ async def test_answers_are_those_of_a_cold_process(nats_url, cluster, tmp_path, 
         async def grow(lacking, *moments):
             await put(log, saved_file(tmp_path / "part", lines[await log.last_seq() : len(lines) - lacking]))
             for at in moments:
-                for question in dice.sample(QUESTIONS, 2) if at else QUESTIONS:
+                present = either(QUESTIONS[::2] if lacking else QUESTIONS[1::2], QUESTIONS)
+                for question in dice.sample(QUESTIONS, either(1, 2)) if at else present:
                     warm = await question(anew(log), at)
                     assert msgspec.json.encode(warm) == msgspec.json.encode(
                         await cold(question, anew(log), at)

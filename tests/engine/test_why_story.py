@@ -24,6 +24,7 @@ from support.archives import put
 from support.logs import export_file, minute, saved_file, stream_log
 from support.questions import command
 from support.recordings import PLANTED, planted, recording
+from support.sampling import either
 from support.servers import Daemon
 
 GPU = "nvidia.com/gpu"
@@ -40,10 +41,10 @@ async def ask(path, name, until=None):
         return await why(log, name, until=until)
 
 
-@pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.parametrize("name", either([name for name in PLANTED if name != "kueue-old"], PLANTED))
 async def test_a_sample_of_the_planted_questions(name):
     async with open_log(Target(file=str(recording(name)))) as log:
-        for question in planted(name)["questions"][3::30]:
+        for question in planted(name)["questions"][3 :: either(100, 30)]:
             answer = await why(log, question["ask"], until=question["at"])
             last = answer.endings[-1] if answer.endings else None
             got = {"job": answer.job.key, "state": answer.state, "blocker": answer.blocker}
@@ -79,7 +80,10 @@ async def test_the_archives_index_changes_no_story(nats_url, cluster, monkeypatc
     async with stream_log(nats_url, cluster) as log:
         await put(log, path)
         await sealing.archive(log)
-        for name in ("vision/detr", "nlp/t5-finetune", "vision/ocr", "ranking/gnn", "data/reencode"):
+        for name in (
+            "vision/detr",
+            *either([], ["nlp/t5-finetune", "vision/ocr", "ranking/gnn", "data/reencode"]),
+        ):
             ours, whole = await why(log, name), await ask(path, name)
             assert (ours.blockers, ours.endings, ours.summary) == (
                 whole.blockers,
