@@ -13,7 +13,6 @@ from schedlog.projections.builtin import BUILTIN, WAITING_VIEWS
 
 from .questions import JOB
 from .recordings import lines
-from .sampling import either
 
 _WORD = re.compile(r"\w[\w.-]*\w")
 _PREFIX = "/api/v1/clusters/{cluster}"
@@ -107,7 +106,6 @@ class Walk:
 
         local_queue = LocalQueueBuilder("gpu", theirs[0].partition("/")[0]).obj()
         fleet = f"cluster={self.cluster}"
-        spans = either([f"since={middle}"], ["", f"since={middle}"])
         plain = ("/", "/api/v1/clusters", "/healthz", "/readyz", "/metrics", "/views", "/timeline", "/tables")
         return {path: [{}] for path in plain} | {
             "/static/{name}": [{"name": "main.js"}],
@@ -121,10 +119,10 @@ class Walk:
                 *named,
                 *({**one, "?": f"until={middle}"} for one in named[: self.most] + waiting),
             ],
-            "/history/{view}/{key}": [*named, *items[:: either(3, 1)]],
+            "/history/{view}/{key}": [*named, *items],
             "/pods/{view}/{key}": [*waiting, *named[:1]],
             "/job/{key}": named[: self.most],
-            "/diff/{view}": [{"view": view, "?": q} for view in views for q in spans],
+            "/diff/{view}": [{"view": view, "?": q} for view in views for q in ("", f"since={middle}")],
             "/check": each("grace=0s", f"grace=0s&at={middle}"),
             "/usage": each("by=namespace,label:team,job", "by=queue,job&format=csv"),
             "/jobs": each(
