@@ -1,7 +1,7 @@
 # Each target first installs what it lacks, into .venv and .tools; nats-server, Chromium and libfaketime go on the system.
 BIN := .venv/bin
 NPX := PATH="$$PATH:$(CURDIR)/.tools/node/bin" npx --no --
-WORKERS ?= 3
+WORKERS ?= 4
 
 # The tests start thousands of processes, and each would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -35,7 +35,7 @@ test-tools: .venv/.dev .tools/nats/.installed .tools/kube/.installed .tools/oaut
 
 test: test-tools
 	@echo "==> Running the tests"
-	$(BIN)/pytest -n $(WORKERS) --dist loadfile $(ARGS)
+	$(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 faults: .venv/.dev .tools/nats/.installed .tools/kube/.installed nats-server faketime
 	@echo "==> Running the bridge under faults"

@@ -1,4 +1,4 @@
-"""Servers that the whole run shares. A test keeps apart from the others by using its own cluster."""
+"""Servers that tests share. A test keeps apart from the others by using its own cluster."""
 
 import uuid
 
@@ -12,6 +12,24 @@ from support.servers import VERSIONS, NatsServer
 from support.sharing import share_parser, share_recordings
 
 collect_seldom()
+
+# They start in this order, so that none is left running alone at the end.
+_LONGEST = (
+    "faults",
+    "notify",
+    "bridged",
+    "running",
+    "timeline",
+    "audit_ways",
+    "tables",
+    "release",
+    "packaging",
+)
+
+
+def pytest_collection_modifyitems(items):
+    ranks = {f"test_{name}.py": rank for rank, name in enumerate(_LONGEST)}
+    items.sort(key=lambda item: ranks.get(item.path.name, len(ranks)))
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -22,6 +22,7 @@ from schedlog.events.chain import Verifier, encode_body
 from schedlog.events.kinds import QUEUE
 from support.logs import answer, eventually, minute, stream_log
 from support.recordings import recording
+from support.sampling import either
 from support.servers import VERSIONS, NatsServer, schedlog
 
 
@@ -108,7 +109,7 @@ async def test_a_writer_knows_what_a_full_store_took_and_goes_on_from_there(smal
         assert verifier.tip == writer.tip
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", either(["recent"], VERSIONS))
 @pytest.mark.parametrize(
     "config",
     [

@@ -13,6 +13,7 @@ from schedlog.projections.ledger.facts import Listener
 from schedlog.projections.schedulers import new_ledger
 from support.folding import imported, records
 from support.recordings import PLANTED
+from support.sampling import either
 
 
 class Twins(Listener):
@@ -49,7 +50,7 @@ def compared(story):
     return twins
 
 
-@pytest.mark.parametrize("name", PLANTED)
+@pytest.mark.parametrize("name", list(PLANTED)[:: either(3, 1)])
 def test_on_the_recordings(name):
     assert compared(imported(name)).kept
 
