@@ -19,7 +19,8 @@ from platformdirs import user_data_path
 from ...events.errors import BadInput, SchedlogError
 from ..embedded import embedded_server
 from ..errors import Unreachable
-from ..runtime.storage import SUSPICION, Connection, as_full, full_disk_behind
+from ..runtime.storage import SUSPICION, as_full, full_disk_behind
+from .client import NatsClient
 from .target import Target
 
 CONNECT_SECONDS = 5
@@ -228,8 +229,8 @@ def _tls(target: Target, servers: list[str]) -> ssl.SSLContext | None:
     return context
 
 
-async def _open(servers: list[str], options: dict[str, Any], where: str) -> Connection:
-    client = Connection()
+async def _open(servers: list[str], options: dict[str, Any], where: str) -> NatsClient:
+    client = NatsClient()
     failures: list[Exception] = []
     settled = asyncio.Event()
     told: set[str] = set()
