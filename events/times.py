@@ -42,3 +42,8 @@ def seconds_between(earlier: str, later: str) -> float:
 
 def microseconds_between(earlier: str, later: str) -> int:
     return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)) // timedelta(microseconds=1)
+
+
+def micros(time: str) -> int:
+    """Since the epoch."""
+    return microseconds_between(EPOCH, time)

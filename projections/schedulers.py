@@ -22,6 +22,7 @@ SCHEDULERS: tuple[type[Scheduler], ...] = (
     *(point.load() for point in sorted(entry_points(group="schedlog.schedulers"), key=lambda p: p.name)),
     Kubernetes,
 )
+TITLES = {each.name: each.title for each in SCHEDULERS}
 # The kinds whose objects are units or links in the ledger, each with its scheduler.
 LINKED = {name: each for each in SCHEDULERS for name, kind in each.kinds.items() if kind.link}
 declare({name: kind.slim for each in SCHEDULERS for name, kind in each.kinds.items() if kind.slim})

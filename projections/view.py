@@ -11,6 +11,7 @@ from .lifecycle import IMPOSSIBLE, WAITING, Lifecycle
 
 # In the place of a namespace that the one who asks may not see.
 OTHER_TEAM = "(other)"
+TOTAL = "(total)"  # The key of a report's last row.
 
 
 class State(Protocol):

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 from rich.cells import cell_len, set_cell_size
 
+from ...events.objects.meta import UID
 from ..runtime.progress import Advance, Reporter
 from .commands import Format, TableFormat
 
@@ -21,7 +22,6 @@ _LEAST_ROOM = 24
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # JSON escapes the first 32 itself; terminals obey these too.
 _CONTROL_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_UID = re.compile("([0-9a-f]{8})(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def _escape(match: re.Match[str]) -> str:
@@ -119,7 +119,7 @@ def at_record(seq: int, time: str | None) -> str:
 
 def cell(value: Any) -> str:
     """A UID inside a name is cut to its first eight digits."""
-    return "-" if value is None or value == "" else _UID.sub(r"\1…", plain(str(value)))
+    return "-" if value is None or value == "" else UID.sub(lambda uid: f"{uid[0][:8]}…", plain(str(value)))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]], whole: int = 0) -> None:

@@ -25,11 +25,12 @@ from ..queries.dry_run import DryRun, jobs_of
 from ..queries.filters import Filter, Names, select, split_names
 from ..queries.history import History
 from ..queries.jobs import JobQuery, Jobs
+from ..queries.manifests import Given
 from ..queries.sql import Rows
 from ..queries.table_files import TableFiles
 from ..queries.usage import Usage
 from ..queries.whatif import WhatIf
-from ..queries.whatif_input import Applied, change_of, check_question
+from ..queries.whatif_input import change_of, check_question
 from ..queries.why import Why
 from ..questions.base import Questions
 from ..questions.on_log import LogQuestions
@@ -160,7 +161,7 @@ class Client:
     async def whatif(
         self,
         *,
-        apply: Applied | Iterable[Applied] = (),
+        apply: Given = (),
         set: str | Iterable[str] = (),
         sweep: str | None = None,
         since: When = None,
@@ -168,26 +169,22 @@ class Client:
         seeds: int | None = None,
     ) -> WhatIf:
         """The same jobs under other settings. `apply` takes manifests, and files and folders of them."""
-        given = [apply] if isinstance(apply, str | PathLike | Mapping) else apply
-        change = await asyncio.to_thread(change_of, given, [set] if isinstance(set, str) else set, QUIET)
+        change = await asyncio.to_thread(change_of, apply, set, QUIET)
         check_question(change, since, until, seeds, sweep)
         return await self._questions.whatif(change, since, until, seeds, sweep)
 
     async def dry_run(
         self,
-        submit: Applied | Iterable[Applied],
+        submit: Given,
         *,
         namespace: str = "default",
-        apply: Applied | Iterable[Applied] = (),
+        apply: Given = (),
         set: str | Iterable[str] = (),
         until: When = None,
     ) -> DryRun:
         """Whether Kueue would admit these jobs. `submit` and `apply` take manifests, and files and folders of them."""
-        submit, apply = (
-            [each] if isinstance(each, str | PathLike | Mapping) else each for each in (submit, apply)
-        )
         jobs = await asyncio.to_thread(jobs_of, submit, namespace, QUIET)
-        change = await asyncio.to_thread(change_of, apply, [set] if isinstance(set, str) else set, QUIET)
+        change = await asyncio.to_thread(change_of, apply, set, QUIET)
         return await self._questions.dry_run(jobs, change, until)
 
     async def sql(

@@ -22,6 +22,7 @@ from ..runtime.tasks import stop
 from ..tenancy.directory import Directory, take_census
 from .fanout import Fanout
 from .figures import Figures
+from .heads import Heads
 from .live import LiveFold
 from .pages import Query, Table
 
@@ -35,7 +36,7 @@ class ServedCluster:
         self.target, self.log, self.catalog, self.created = target, log, catalog, created
         # The latest tables with pages left to fetch, so that a further page needs no replay.
         self.tables = Cache[tuple[Query, Moment], Table](lambda t: sum(map(len, t.items)), most=32, fewest=1)
-        self.figures = Figures()
+        self.figures, self.heads = Figures(), Heads(log)
         self.ledger = LiveFold(log, self.figures.new_fold)
         self.directory = Directory(log, partial(workers.run, take_census, target))
         self._lives: dict[FeedLane, LiveFold] = {}

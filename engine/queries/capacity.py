@@ -15,9 +15,10 @@ from ...projections.tables.capacity import (
     UnusedRow,
     offers_gpus,
 )
+from ...projections.view import TOTAL
 from ..log.moments import When
 from ..runtime.progress import QUIET, Reporter
-from .groupings import TOTAL, Grouping, Key, parse_groupings, parse_zone, seconds
+from .groupings import Grouping, Key, parse_groupings, parse_zone, seconds
 from .periods import PERIODS
 from .spreadsheet import to_csv
 from .windows import Fleet, Report, Window, open_report

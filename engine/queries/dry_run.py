@@ -1,8 +1,7 @@
 """Whether jobs that have not been submitted would be admitted."""
 
 import asyncio
-import os
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import aclosing
 from random import Random
 from typing import Any
@@ -23,9 +22,9 @@ from ..log.base import Log
 from ..log.moments import When
 from ..replay.checkpoints import sought
 from ..runtime.progress import QUIET, Reporter
-from .manifests import read_manifests
+from .manifests import Given, given_manifests
 from .spreadsheet import to_csv
-from .whatif_input import MODELS, Applied
+from .whatif_input import MODELS
 from .windows import open_report
 
 _SCHEDULER, _MODEL = next(iter(MODELS.items()))
@@ -47,12 +46,9 @@ class DryRun(Struct, kw_only=True):
     notes: list[str]
 
 
-def jobs_of(given: Iterable[Applied], namespace: str, reporter: Reporter) -> list[Submission]:
+def jobs_of(given: Given, namespace: str, reporter: Reporter) -> list[Submission]:
     """The asker reads the manifests, so that their commands and environments go nowhere."""
-    manifests: list[dict[str, Any]] = []
-    for each in given:
-        found = [("", dict(each))] if isinstance(each, Mapping) else read_manifests(os.fspath(each), reporter)
-        manifests += (manifest for _, manifest in found)
+    manifests = [manifest for _, manifest in given_manifests(given, reporter)]
     jobs, others = _MODEL.submissions(manifests, namespace)
     if others:
         reporter.warn(f"only jobs are submitted, and so not {listed(others)}")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ...projections.builtin import BUILTIN
 from ...projections.change import Item
 from ...projections.view import View
-from ..tables.database import literal
+from ..tables.database import any_of, literal
 
 # As SQL, that of a row's `key`.
 NAMESPACE = "regexp_extract(key, '(.*)/', 1)"
@@ -33,11 +33,15 @@ def is_visible(view: str, item: Item, own: Collection[str] | None) -> bool:
     return own is None or declared.is_shared() or declared.namespace_of(item) in own
 
 
+def own_jobs(own: Collection[str] | None) -> str:
+    """As SQL, whether a `key` is in one of a tenant's namespaces."""
+    return "true" if own is None else f"{NAMESPACE} {any_of(own)}"
+
+
 def visible_rows(limits: Limits, namespace: str = "namespace") -> str:
     """As SQL, for a row that has a `cluster`."""
     terms = [
-        f"(cluster != {literal(cluster)} OR {namespace} IN ({', '.join(map(literal, sorted(own))) or 'NULL'}))"
-        for cluster, own in limits.items()
+        f"(cluster != {literal(cluster)} OR {namespace} {any_of(own)})" for cluster, own in limits.items()
     ]
     return f"coalesce({' AND '.join(terms) or 'true'}, false)"
 

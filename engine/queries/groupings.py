@@ -1,10 +1,11 @@
 """What a report's rows stand for, and the SQL that sums spans of time by it."""
 
 from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
 from ...events.errors import BadInput
+from ...events.times import micros
 from ...projections.ledger.facts import key_of, view_of
 from ...projections.view import OTHER_TEAM
 from ..tables.database import literal
@@ -12,13 +13,12 @@ from .filters import split_names
 from .periods import PERIODS, periods_of
 from .windows import Report
 
-NONE, TOTAL, ANY = "(none)", "(total)", "any"
+NONE, ANY = "(none)", "any"
 MARKS = ("label:KEY", "annotation:KEY")
 _SHARED = ("queue", "model", "node", "cluster")
 # Sums are in thousandths of a unit times microseconds, so that their order cannot change them.
 PER_SECOND = 10**9
 _MOST_GROUPINGS = 8
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 Key = tuple[str, ...]
 
 
@@ -60,7 +60,7 @@ class Grouping:
         self._labels = [each.key for each in self.periods] or [""]
         self._starts = {each.key: each.since for each in self.periods}
         # In microseconds. The outer two are open.
-        self._edges = [-(2**62), *(_microseconds(each.since) for each in self.periods[1:]), 2**62]
+        self._edges = [-(2**62), *(micros(each.since) for each in self.periods[1:]), 2**62]
 
     async def prepare(self) -> None:
         edges = zip(self._edges, self._edges[1:], strict=False)
@@ -146,10 +146,6 @@ class Grouping:
             self._period(moment, before, middle, last),
         )
         return f"CASE WHEN {moment} {before} {self._edges[middle]} THEN {early} ELSE {late} END"
-
-
-def _microseconds(time: str) -> int:
-    return (datetime.fromisoformat(time) - _EPOCH) // timedelta(microseconds=1)
 
 
 def _mark(name: str) -> str:

@@ -33,10 +33,10 @@ from ..log.picking import picked
 from ..replay.catalog import Catalog
 from ..replay.follower import Follower
 from ..runtime.progress import QUIET, Reporter
-from ..tables.database import literal
+from ..tables.database import any_of, literal
 from ..tables.index import mentioned
 from ..tables.reading import Tables, open_tables
-from .lookup import LOOKUP, find_lives, listed, search, whole_jobs
+from .lookup import LOOKUP, find_lives, search, whole_jobs
 from .scan import investigate, window_notes
 
 # A creation time is cut to seconds, and by another clock than the log's.
@@ -188,7 +188,7 @@ async def _keys_and_endings(
 ) -> tuple[set[str], dict[int, list[EndingRow]]]:
     """The keys of the jobs, their parts and their pods; and by job, the endings that a kept record tells of."""
     endings, whole = defaultdict(list), await whole_jobs(tables, lives)
-    own = f"WHERE job IN ({listed(whole)})"
+    own = f"WHERE job {any_of(whole)}"
     for row in await tables.read(EndingRow, f"{own} ORDER BY first, time"):
         if max([row.first, *row.records]) > cut:
             endings[whole[row.job]].append(row)

@@ -16,10 +16,10 @@ from ...projections.tables.jobs import JobRow
 from ..log.base import Log
 from ..log.moments import Moment, When, resolve
 from ..runtime.progress import QUIET, Reporter
-from ..tables.database import literal
+from ..tables.database import any_of
 from ..tables.reading import Tables, empty_tables
 from .job_lanes import LANE_ROWS, JobLane, lane_of
-from .lookup import LOOKUP, find_lives, life_at, listed
+from .lookup import LOOKUP, find_lives, life_at
 from .story import ROWS
 from .why import Why, end_of, follow_job, tell
 
@@ -84,9 +84,7 @@ async def whole_life(
             raise NotFound(
                 f"no job had been named {name[:320]} yet at {life}: the first came at {lives[0].created}"
             )
-        rows = await tables.read(
-            JobRow, f"WHERE job IN ({listed(each.id for each in lives)}) ORDER BY first, job"
-        )
+        rows = await tables.read(JobRow, f"WHERE job {any_of(each.id for each in lives)} ORDER BY first, job")
         found = replace(
             found, others=[other_life(row, row.gone is None) for row in rows if row.job != found.id]
         )
@@ -129,8 +127,8 @@ async def _parties(tables: Tables, story: Story) -> list[CitedJob]:
     cited = {(held.name.key, held.seq, held.life) for span in story.spans for held in span.search.largest}
     by_uid = [(row.by, row.by_uid, row) for row in story.endings if row.by and row.by_uid]
     by_uid += [(name.key, name.uid, row) for name, row in story.victims if name.uid]
-    uids = ", ".join({literal(uid) for _, uid, _ in by_uid}) or "NULL"
-    rows = await tables.rows(f"SELECT key, uid, first FROM jobs WHERE uid IN ({uids})")
+    uids = any_of(uid for _, uid, _ in by_uid)
+    rows = await tables.rows(f"SELECT key, uid, first FROM jobs WHERE uid {uids}")
     firsts = {(key, uid): first for key, uid, first in rows}
     cited |= {
         (key, (row.records or [row.first])[0], firsts[key, uid])

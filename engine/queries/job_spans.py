@@ -7,7 +7,7 @@ from ...projections.tables.jobs import EndingRow
 from ...projections.tables.queued import QueuedRow
 from ...projections.tables.rows import Row
 from ...projections.tables.waits import WaitRow
-from ..tables.database import literal
+from ..tables.database import any_of
 from .groupings import ANY, NONE
 from .usage_sums import SIZE, queued_within
 from .windows import Report
@@ -27,13 +27,16 @@ def among(value: str, names: Sequence[str] | None) -> str:
     """As SQL. `(none)` is the empty name, as in a report."""
     if names is None:
         return "true"
-    return f"{value} IN ({', '.join(literal('' if name == NONE else name) for name in names) or 'NULL'})"
+    return f"{value} {any_of('' if name == NONE else name for name in names)}"
+
+
+def whole_of(query: str) -> str:
+    """SQL for the table `jobs`: whether the query gives the job, or a part of it."""
+    return f"job IN (SELECT coalesce(whole, job) FROM jobs WHERE job IN ({query}))"
 
 
 def span_conditions(given: Given, report: Report) -> list[str]:
-    """SQL for the table `jobs`. Other tables may name a part of a job."""
-    wholes = "job IN (SELECT coalesce(whole, job) FROM jobs WHERE job IN ({}))"
-    return [wholes.format(query) for query in _queries(given, report)]
+    return list(map(whole_of, _queries(given, report)))
 
 
 def _queries(given: Given, report: Report) -> Iterator[str]:

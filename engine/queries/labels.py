@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ...events.errors import BadInput
-from ..tables.database import literal
+from ..tables.database import any_of, literal
 
 _TERMS = re.compile(r"(?:[^,(]|\([^)]*\)?)+").findall
 _TERM = re.compile(
@@ -17,7 +17,7 @@ def label_conditions(selectors: Iterable[str], labels: str = "labels") -> list[s
     """SQL for each term, on the map `labels`."""
     conditions = []
     for key, values, negated in label_terms(selectors):
-        test = "IS NOT NULL" if values is None else f"IN ({', '.join(map(literal, sorted(values)))})"
+        test = "IS NOT NULL" if values is None else any_of(values)
         conditions.append(f"{'NOT ' * negated}coalesce({labels}[{literal(key)}] {test}, false)")
     return conditions
 

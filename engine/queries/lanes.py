@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 from ...events.errors import BadInput, suggest
-from ...events.times import EPOCH
+from ...events.times import EPOCH, micros
 from ...projections.blockers import verdict
 from ...projections.endings import ending
 from ...projections.ledger.facts import ENDED, PREEMPTION, RESTART, RUNNING, WAITING
@@ -20,12 +20,14 @@ from ..log.moments import Moment, When, parse_when, resolve
 from ..runtime.cache import Cache
 from ..tables.database import literal
 from ..tables.reading import Tables, empty_tables
+from .filters import own_jobs
 from .job_lanes import LANE_ROWS, MOST_SPANS, JobLane, read_lanes
+from .job_spans import whole_of
 from .lane_spans import SPAN_ROWS
 from .scan import window_notes
-from .search import matching_jobs, own_jobs
+from .search import matching_jobs
 from .timeline_queues import QUEUE_ROWS, Queue, QueueId, read_queues
-from .timeline_window import TimelineGap, Window, gaps_in, micros, opening_of
+from .timeline_window import TimelineGap, Window, gaps_in, opening_of
 
 DEFAULT_LANES, MOST_LANES = 2000, 20_000
 _NO_END = Moment(2**62, None)
@@ -33,7 +35,7 @@ _NO_END = Moment(2**62, None)
 
 def _having(table: str, condition: str) -> str:
     """Whether a job, or a part of it, has such a row."""
-    return f"job IN (SELECT coalesce(whole, job) FROM jobs WHERE job IN (SELECT job FROM {table} WHERE {condition}))"
+    return whole_of(f"SELECT job FROM {table} WHERE {condition}")
 
 
 def _ended_by(*outcomes: str) -> str:

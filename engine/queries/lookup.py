@@ -1,7 +1,7 @@
 """The job that a name stands for."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from datetime import datetime
 
 from msgspec.structs import replace
@@ -14,9 +14,9 @@ from ...projections.tables.jobs import JobRow
 from ...projections.tables.names import NameRow
 from ..log.base import Log
 from ..log.moments import parse_when
-from ..tables.database import literal
+from ..tables.database import any_of, literal
 from ..tables.reading import Tables
-from .filters import NAMESPACE, visible_rows
+from .filters import own_jobs
 from .scan import window_notes
 
 # The tables that a lookup needs.
@@ -40,10 +40,8 @@ async def find_lives(
 
 async def search(tables: Tables, wanted: Wanted) -> tuple[Found | None, list[Found]]:
     """The job that the name stands for, and every job that has answered to it, in the order of the log."""
-    named = await tables.read(
-        NameRow, f"WHERE name IN ({', '.join(map(literal, [wanted.key, *wanted.links]))})"
-    )
-    wholes = f"SELECT coalesce(whole, job) FROM jobs WHERE job IN ({listed(row.job for row in named)})"
+    named = await tables.read(NameRow, f"WHERE name {any_of([wanted.key, *wanted.links])}")
+    wholes = f"SELECT coalesce(whole, job) FROM jobs WHERE job {any_of(row.job for row in named)}"
     rows = await tables.read(JobRow, f"WHERE coalesce(whole, job) IN ({wholes})") if named else []
     jobs = {row.job: row for row in rows if row.whole is None}
     whole_of = {row.job: row.whole or row.job for row in rows}
@@ -53,9 +51,9 @@ async def search(tables: Tables, wanted: Wanted) -> tuple[Found | None, list[Fou
             matches[job.job].append(row)
     if not matches:
         return None, []
-    numbers = listed(number for number, whole in whole_of.items() if whole in matches)
+    numbers = any_of(number for number, whole in whole_of.items() if whole in matches)
     for row in await tables.read(
-        NameRow, f"WHERE job IN ({numbers}) AND (kind != '{kinds.POD}' OR since IS NULL)"
+        NameRow, f"WHERE job {numbers} AND (kind != '{kinds.POD}' OR since IS NULL)"
     ):
         names[whole_of[row.job]].append(row)
     order = sorted(matches, key=lambda number: (jobs[number].first, number))
@@ -87,17 +85,14 @@ async def life_at(log: Log, name: str, lives: list[Found], when: int | str | dat
 
 async def whole_jobs(tables: Tables, lives: list[Found]) -> dict[int, int]:
     """The numbers by which rows name these jobs or their parts, each with its job's."""
-    numbers = listed(each.id for each in lives)
-    return dict(
-        await tables.rows(f"SELECT job, coalesce(whole, job) AS own FROM jobs WHERE own IN ({numbers})")
-    )
+    numbers = any_of(each.id for each in lives)
+    return dict(await tables.rows(f"SELECT job, coalesce(whole, job) AS own FROM jobs WHERE own {numbers}"))
 
 
 async def _advice(tables: Tables, name: str, key: str, namespaces: Collection[str] | None) -> str:
-    own = visible_rows({} if namespaces is None else {tables.sources[0].log.cluster: namespaces}, NAMESPACE)
     bare = f"/{key.rpartition('/')[2]}"
     jobs = await tables.rows(
-        f"SELECT key, kind FROM jobs WHERE {own} GROUP BY 1, 2 "
+        f"SELECT key, kind FROM jobs WHERE {own_jobs(namespaces)} GROUP BY 1, 2 "
         f"ORDER BY ends_with(key, {literal(bare)}) DESC, max(first) DESC, key, kind LIMIT {_MOST_SUGGESTIONS}"
     )
     keys = {each for each, _ in jobs}
@@ -107,7 +102,3 @@ async def _advice(tables: Tables, name: str, key: str, namespaces: Collection[st
     if exact := of_other_kinds or elsewhere:
         return f" Did you mean {' or '.join(sorted(exact)[:3])}?"
     return suggest(key, keys) or ("" if "/" in name else " Write it as NAMESPACE/NAME.")
-
-
-def listed(numbers: Iterable[int]) -> str:
-    return ", ".join(map(str, set(numbers))) or "NULL"

@@ -1,7 +1,7 @@
 """Manifests, from wherever `kubectl apply -f` would take them."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,18 @@ from ..runtime.progress import Reporter
 
 MOST_MANIFESTS = 10_000
 _SUFFIXES = (".json", ".yaml", ".yml")
+
+Applied = str | os.PathLike[str] | Mapping[str, Any]  # A place of manifests, or one.
+Given = Applied | Iterable[Applied]
+
+
+def given_manifests(given: Given, reporter: Reporter) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with its place. One that is given as such has the place `apply`."""
+    for each in [given] if isinstance(given, str | os.PathLike | Mapping) else given:
+        if isinstance(each, Mapping):
+            yield "apply", dict(each)
+        else:
+            yield from read_manifests(os.fspath(each), reporter)
 
 
 def read_manifests(path: str, reporter: Reporter) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -1,10 +1,10 @@
 """The preemptions that a record is cited for, and the record that ties the UID in their message to a job."""
 
-import re
 from contextlib import aclosing
 
 from msgspec import Struct
 
+from ...events.objects.meta import UID
 from ...events.record import ObjectRecord
 from ...projections.tables.jobs import EndingRow, JobRow
 from ...projections.tables.names import NameRow
@@ -15,7 +15,6 @@ from ..tables.database import literal
 from ..tables.index import mentioned
 from ..tables.reading import Tables, open_tables
 
-_UIDS = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").findall
 # Kinds have no common order, so an object can come this far behind a message that names it.
 _LATE_RECORDS = 4096
 
@@ -58,7 +57,7 @@ async def _told(tables: Tables, ending: EndingRow) -> list[Preempted]:
 
 
 async def _tie(tables: Tables, taker: JobRow, ending: EndingRow) -> int | None:
-    if not (uids := _UIDS(ending.said or "")):
+    if not (uids := UID.findall(ending.said or "")):
         return None
     parts = f"SELECT job FROM jobs WHERE coalesce(whole, job) = {taker.job}"
     names = await tables.read(NameRow, f"WHERE job IN ({parts})")

@@ -2,17 +2,15 @@
 
 from msgspec import Struct
 
-from ...events.times import EPOCH
+from ...events.times import EPOCH, micros
 from ...projections.ledger.devices import gpus_of
 from ...projections.ledger.ledger import Ledger
-from ...projections.schedulers import SCHEDULERS
+from ...projections.schedulers import TITLES
 from ..log.base import Log
 from ..log.moments import When, resolve
 from ..tables.reading import open_tables
 from .timeline_queues import QUEUE_ROWS, Resource, read_queues
-from .timeline_window import TimelineGap, Window, gaps_in, micros
-
-_TITLES = {each.name: each.title for each in SCHEDULERS}
+from .timeline_window import TimelineGap, Window, gaps_in
 
 
 class Level(Struct):
@@ -49,7 +47,7 @@ async def readings(log: Log, at: When = None) -> Readings:
     found = [
         Reading(
             name=name,
-            scheduler=_TITLES.get(scheduler, scheduler),
+            scheduler=TITLES.get(scheduler, scheduler),
             resources={resource: _level(series) for resource, series in queue.resources.items()},
             waiting=queue.waiting[-1][1],
         )

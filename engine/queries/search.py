@@ -11,7 +11,7 @@ from ..log.base import Log
 from ..log.moments import resolve
 from ..tables.database import literal
 from ..tables.reading import open_tables
-from .filters import NAMESPACE
+from .filters import own_jobs
 
 DEFAULT_ITEMS, MOST_ITEMS = 20, 500
 _LONGEST_TEXT, _MOST_WORDS = 1000, 16
@@ -42,11 +42,6 @@ class Matches(Struct):
     seq: int
     items: list[Match]
     matched: int
-
-
-def own_jobs(own: Collection[str] | None) -> str:
-    """As SQL, whether a `key` is in one of a tenant's namespaces."""
-    return "true" if own is None else f"{NAMESPACE} IN ({', '.join(map(literal, sorted(own))) or 'NULL'})"
 
 
 def matching_jobs(text: str, own: Collection[str] | None) -> str:

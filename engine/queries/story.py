@@ -11,19 +11,15 @@ from ...projections.tables.holdings import HoldingRow, ShortageRow
 from ...projections.tables.jobs import EndingRow
 from ...projections.tables.reasons import ReasonRow
 from ...projections.tables.waits import SourceRow, WaitRow
-from ..tables.database import literal
+from ..tables.database import any_of, literal
 from ..tables.reading import Tables
 
 # The tables that a story needs besides `jobs`.
 ROWS = (EndingRow, WaitRow, SourceRow, ShortageRow, HoldingRow, ReasonRow, EditRow)
 
 
-def _any_of(numbers: Iterable[int]) -> str:
-    return f"IN ({', '.join(map(str, numbers)) or 'NULL'})"
-
-
 async def read_reasons(tables: Tables, objects: Iterable[int], after: int) -> list[ReasonRow]:
-    return await tables.read(ReasonRow, f"WHERE about {_any_of(objects)} AND seq > {after} ORDER BY seq")
+    return await tables.read(ReasonRow, f"WHERE about {any_of(objects)} AND seq > {after} ORDER BY seq")
 
 
 async def read_story(tables: Tables, life: Life) -> tuple[Story, set[int]]:
@@ -33,7 +29,7 @@ async def read_story(tables: Tables, life: Life) -> tuple[Story, set[int]]:
     for term, following in zip(terms, [*terms[1:], None], strict=False):
         numbers = await _numbers(tables, term)
         own.update(numbers)
-        of_job = f"WHERE job {_any_of(numbers)}"
+        of_job = f"WHERE job {any_of(numbers)}"
         rows = await tables.read(WaitRow, f"{of_job} ORDER BY began, job, seq")
         spans = spans_of(rows, "" if term is life.term else term.time, following.time if following else NEVER)
         sources = await tables.read(SourceRow, f"{of_job} ORDER BY began, seq, source")
@@ -65,7 +61,7 @@ async def _shortages(tables: Tables, sources: list[SourceRow], spans: list[Span]
     during = f"began < {end} AND coalesce(ended > {start}, true)"
     return await tables.read(
         ShortageRow,
-        f"WHERE source {_any_of({row.source for row in sources})} AND {during} ORDER BY began, seq",
+        f"WHERE source {any_of({row.source for row in sources})} AND {during} ORDER BY began, seq",
     )
 
 
@@ -77,7 +73,7 @@ async def _victims(tables: Tables, term: Term, life: Life) -> list[tuple[JobName
     if not (endings := await tables.read(EndingRow, f"WHERE {by} ORDER BY first, job")):
         return []
     found = await tables.rows(
-        f"SELECT job, key, kind, uid FROM jobs WHERE job {_any_of({row.job for row in endings})}"
+        f"SELECT job, key, kind, uid FROM jobs WHERE job {any_of({row.job for row in endings})}"
     )
     names = {number: JobName(*rest) for number, *rest in found}
     return [(names[row.job], row) for row in endings]
@@ -86,5 +82,5 @@ async def _victims(tables: Tables, term: Term, life: Life) -> list[tuple[JobName
 async def _edits(tables: Tables, spans: list[Span]) -> list[EditRow]:
     if not (names := {name for span in spans for name in span.ruling.set_by}):
         return []
-    rest = f'WHERE name IN ({", ".join(map(literal, names))}) ORDER BY seq, name, resource, "where"'
+    rest = f'WHERE name {any_of(names)} ORDER BY seq, name, resource, "where"'
     return list(edits_in(spans, await tables.read(EditRow, rest)))

@@ -32,6 +32,22 @@ class TableFiles(Struct):
     notes: list[str]
 
 
+class PackedTable(Struct):
+    """`parquet` is the file, in base64."""
+
+    table: str
+    rows: int
+    parquet: bytes
+
+
+class PackedTables(Struct):
+    """When the tables are not `complete`, `notes` say why."""
+
+    items: list[PackedTable]
+    complete: bool
+    notes: list[str]
+
+
 async def write_tables(
     log: Fleet,
     folder: str | os.PathLike[str],

@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
-from ...events.times import EPOCH
+from ...events.times import EPOCH, micros
 from ...projections.audit.timeline import MarkRow, QuotaRow, ReservationRow, SegmentRow
 from ...projections.tables.allocations import AllocationRow
 from ..log.base import Log
@@ -12,7 +12,7 @@ from ..tables.reading import open_tables
 from .sheets import ViewInfo, view_infos
 from .timeline_lanes import DRAWN_BACKLOG, Lane, define_segments, read_lanes
 from .timeline_queues import Queue, in_milliseconds, read_queues
-from .timeline_window import TimelineGap, Window, gaps_in, micros, millis, opening_of
+from .timeline_window import TimelineGap, Window, gaps_in, millis, opening_of
 
 MOST_LANES = 20_000
 _ROWS = (SegmentRow, MarkRow, QuotaRow, ReservationRow, AllocationRow)

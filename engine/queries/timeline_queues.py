@@ -10,7 +10,7 @@ from ...projections.audit.timeline import QuotaRow, ReservationRow
 from ...projections.builtin import SCHEDULER_OF
 from ...projections.ledger.devices import gpus_in_one, gpus_of
 from ...projections.ledger.facts import number
-from ...projections.schedulers import SCHEDULERS
+from ...projections.schedulers import SCHEDULERS, TITLES
 from ...projections.tables.allocations import AllocationRow
 from ...projections.tables.jobs import JobRow
 from ...projections.tables.waits import WaitRow
@@ -24,7 +24,6 @@ QUEUE_ROWS = (JobRow, WaitRow, AllocationRow, QuotaRow, ReservationRow)
 # Among the resources: all GPUs, of any vendor and however they are asked for.
 GPUS = "gpus"
 _SLICES = 300
-_TITLES = {each.name: each.title for each in SCHEDULERS}
 _SCHEDULERS = {view: scheduler.name for view, scheduler in SCHEDULER_OF.items()}
 _PLACERS = ", ".join(literal(each.name) for each in SCHEDULERS if not each.admits)
 # No sum of such amounts passes 128 bits.
@@ -77,7 +76,7 @@ async def read_queues(
         if gpus:
             uses.setdefault(GPUS, [(window.start, 0)])
         queues[scheduler, name] = Queue(
-            name=f"{name} ({_TITLES[scheduler]})" if shared[name] > 1 else name,
+            name=f"{name} ({TITLES[scheduler]})" if shared[name] > 1 else name,
             resources=_resources(uses, quotas[scheduler, name], window),
             waiting=waiting,
         )

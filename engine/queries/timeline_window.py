@@ -6,7 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from ...events.errors import BadInput
-from ...events.times import EPOCH, microseconds_between, shifted
+from ...events.times import EPOCH, micros, shifted
 from ...projections.builtin import KINDS
 from ...projections.recording.coverage import Coverage
 from ..errors import NotKept
@@ -74,10 +74,6 @@ def gaps_in(coverage: Coverage, opens: str, closes: str) -> list[TimelineGap]:
         for gap in coverage.gaps(KINDS)
         if gap.overlaps(opens, closes) and not (gap.initial and gap.until)
     ]
-
-
-def micros(time: str) -> int:
-    return microseconds_between(EPOCH, time)
 
 
 def millis(time: str) -> float:

@@ -12,10 +12,11 @@ from ...projections.tables.borrowings import BorrowingRow
 from ...projections.tables.jobs import JobRow
 from ...projections.tables.queued import QueuedRow
 from ...projections.tables.waits import WaitRow
+from ...projections.view import TOTAL
 from ..log.moments import When
 from ..runtime.progress import QUIET, Reporter
 from .filters import Limits, Names, split_names, visible_rows
-from .groupings import MARKS, TOTAL, Grouping, parse_groupings, parse_zone, seconds
+from .groupings import MARKS, Grouping, parse_groupings, parse_zone, seconds
 from .periods import PERIODS, Period
 from .prices import GivenPrices, Prices, read_prices
 from .spreadsheet import to_csv

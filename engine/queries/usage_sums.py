@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from ..tables.database import literal
+from ..tables.database import any_of
 from .groupings import Grouping, Key
 from .windows import Report
 
@@ -64,7 +64,7 @@ class Summer:
         self._chosen = (
             "true"
             if namespaces is None
-            else f"namespace IN ({', '.join(map(literal, namespaces)) or 'NULL'}) AND {grouping.visible or 'true'}"
+            else f"namespace {any_of(namespaces)} AND {grouping.visible or 'true'}"
         )
         self.rows: defaultdict[Key, Sums] = defaultdict(Sums)
         self.total = Sums()

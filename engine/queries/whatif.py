@@ -23,7 +23,7 @@ from ...projections.audit.whatif import (
 from ...projections.blockers.verdict import CAPACITY, CONSTRAINTS, FRAGMENTATION
 from ...projections.blockers.words import counted, listed
 from ...projections.scheduler import Scheduler
-from ...projections.schedulers import SCHEDULERS
+from ...projections.schedulers import TITLES
 from ...projections.simulator import Change, Simulator
 from ...projections.tables.capacity import NodeRow
 from ...projections.tables.jobs import JobRow
@@ -41,7 +41,6 @@ _JOBS_PLAYED, _FEWEST_SEEDS, _USUAL_SEEDS = 10_000, 3, 11
 # A pod can stand unplaced for this long just because its victims' pods are still leaving the nodes.
 _PLACING_SECONDS = 10
 _ROWS = [row for simulator in MODELS.values() for row in simulator.writer.rows]
-_TITLES = {each.name: each.title for each in SCHEDULERS}
 
 
 class WhatIf(Struct, kw_only=True):
@@ -201,7 +200,7 @@ async def open_replay(log: Log, since: When, until: When, reporter: Reporter = Q
         until=end,
         left_out=[f"the nodes, for which {counted(unplaced, 'job')} waited"] if unplaced else [],
         others=[
-            f"it leaves out {counted(count, 'job')} of {_TITLES.get(name, name)}, which {scheduler.title} did not admit"
+            f"it leaves out {counted(count, 'job')} of {TITLES.get(name, name)}, which {scheduler.title} did not admit"
             for name, count in counts.items()
             if name != scheduler.name
         ],
@@ -255,7 +254,7 @@ async def _modelled(report: Report, counts: dict[str, int], meets: str) -> type[
         rows = " UNION ALL ".join(f"SELECT 1 FROM {row.table} WHERE {meets}" for row in model.writer.rows)
         if scheduler.name in counts or await report.tables.rows(f"{rows} LIMIT 1"):
             return scheduler
-    known, others = listed(each.title for each in MODELS), listed(_TITLES.get(name, name) for name in counts)
+    known, others = listed(each.title for each in MODELS), listed(TITLES.get(name, name) for name in counts)
     found = f"the jobs of this window are of {others}" if others else "this window has no job"
     raise BadInput(f"whatif has a model of {known} only, and {found}")
 

@@ -1,6 +1,7 @@
 """A what-if as CSV: a line for each queue and kind of figures, and for each point of a sweep."""
 
-from ...projections.audit.whatif import TOTAL, Figures
+from ...projections.audit.whatif import Figures
+from ...projections.view import TOTAL
 from .spreadsheet import to_csv
 from .whatif import WhatIf
 

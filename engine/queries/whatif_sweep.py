@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 
 from ...events.errors import BadInput
 from ...projections.audit.sweep import Point, Span, Sweep, amount, sweep_cautions
-from ...projections.audit.whatif import TOTAL, Figures, ranges_meet
+from ...projections.audit.whatif import Figures, ranges_meet
 from ...projections.simulator import Change, Simulator
+from ...projections.view import TOTAL
 
 Play = Callable[[Change], Awaitable[dict[str, Figures]]]
 

@@ -30,7 +30,7 @@ from ..queries.jobs import FILTERS, JobQuery, Jobs
 from ..queries.prices import GivenPrices, read_prices
 from ..queries.sql import Rows
 from ..queries.status import Status
-from ..queries.table_files import TableFile, TableFiles
+from ..queries.table_files import PackedTable, PackedTables, TableFile, TableFiles
 from ..queries.usage import Usage
 from ..queries.whatif import WhatIf
 from ..queries.why import Why
@@ -66,18 +66,6 @@ class _Head(Struct):
 
 
 _head = json.Decoder(_Head).decode
-
-
-class _Table(Struct):
-    table: str
-    rows: int
-    parquet: bytes
-
-
-class _Tables(Struct):
-    items: list[_Table]
-    complete: bool
-    notes: list[str]
 
 
 class ServerQuestions(Questions):
@@ -149,13 +137,11 @@ class ServerQuestions(Questions):
     async def whatif(
         self, change: Change, since: When, until: When, seeds: int | None, sweep: str | None
     ) -> WhatIf:
-        apply = json.encode(change.manifests).decode() if change.manifests else None
-        asked = {"set": change.edits, "apply": apply, "seeds": seeds, "sweep": sweep}
+        asked = _change(change) | {"seeds": seeds, "sweep": sweep}
         return await self._ask(WhatIf, "whatif", **asked, **_window(since, until))
 
     async def dry_run(self, jobs: Sequence[Submission], change: Change, until: When) -> DryRun:
-        apply = json.encode(change.manifests).decode() if change.manifests else None
-        asked = {"job": [json.encode(job).decode() for job in jobs], "set": change.edits, "apply": apply}
+        asked = _change(change) | {"job": [json.encode(job).decode() for job in jobs]}
         return await self._ask(
             DryRun, "whatif/submit", **asked, namespace=jobs[0].namespace, until=_moment(until)
         )
@@ -171,7 +157,7 @@ class ServerQuestions(Questions):
         files, notes, asked = [], list[str](), {"until": _moment(until)}
         for name in names:
             async with self._naming([name]):
-                found = decode_answer(await self._session.get(f"clusters/{name}/tables", asked), _Tables)
+                found = decode_answer(await self._session.get(f"clusters/{name}/tables", asked), PackedTables)
             notes += [f"{name}: {note}" for note in found.notes] if names[1:] else found.notes
             # The server does not choose where a file goes.
             files += [_write(folder, name, each) for each in found.items if each.table in TABLES]
@@ -318,6 +304,13 @@ def _window(since: When, until: When) -> dict[str, object]:
     return {"since": _moment(since), "until": _moment(until)}
 
 
+def _change(change: Change) -> dict[str, object]:
+    return {
+        "set": change.edits,
+        "apply": json.encode(change.manifests).decode() if change.manifests else None,
+    }
+
+
 def _names(given: Names) -> object:
     """A filter that names nothing matches nothing, so it must not be left out."""
     return None if given is None else split_names(given) or ","
@@ -340,7 +333,7 @@ def _listing(page: _Page) -> Listing:
     return Listing(*(getattr(page, name) for name in Listing.__struct_fields__))
 
 
-def _write(folder: str | os.PathLike[str], cluster: str, table: _Table) -> TableFile:
+def _write(folder: str | os.PathLike[str], cluster: str, table: PackedTable) -> TableFile:
     path = Path(folder, table.table, f"{cluster}.parquet").absolute()
     unfinished = path.with_name(f".{path.name}")
     try:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import cache, partial
@@ -71,6 +71,12 @@ def quoted(name: str) -> str:
 def literal(text: object) -> str:
     """Text as SQL, which can hold neither a NUL nor half a character."""
     return "'" + str(text).replace("'", "''").replace("\0", "\ufffd").encode(errors="replace").decode() + "'"
+
+
+def any_of(values: Iterable[int] | Iterable[str]) -> str:
+    """`IN (…)`, as SQL. It is true of nothing if there are no values."""
+    distinct = dict.fromkeys(str(each) if isinstance(each, int) else literal(each) for each in values)
+    return f"IN ({', '.join(distinct) or 'NULL'})"
 
 
 def log_time(moment: datetime) -> str:

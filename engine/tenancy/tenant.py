@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...events import kinds
+from ...events.objects.meta import UID
 from ...events.record import APP_RECORDS, OBJECT_EVENTS
 from ...projections.audit.check.writer import LOG
 from ...projections.blockers.verdict import BLOCKERS
@@ -47,7 +48,6 @@ _MENTION = re.compile(
     re.IGNORECASE,
 )
 _IS_LABEL = re.compile(r"[a-z0-9][a-z0-9-]*").fullmatch
-_IS_UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}").fullmatch
 # Only the messages about an eviction have the UID of an object of another namespace.
 _ABOUT_AN_EVICTION = re.compile("preempt|reclaim|evict", re.IGNORECASE).search
 
@@ -103,7 +103,7 @@ class Tenant:
                 if not self._is_foreign_path(path, noun):
                     return match[0]
                 return lead + (ANOTHERS_JOB if noun in ("", "by") else HIDDEN)
-            is_hidden = is_about_an_eviction if _IS_UID(path) else self._is_foreign_after(noun, path)
+            is_hidden = is_about_an_eviction if UID.fullmatch(path) else self._is_foreign_after(noun, path)
             return lead + HIDDEN if is_hidden else match[0]
 
         return _MENTION.sub(mask, text)

@@ -1,5 +1,6 @@
 """What every Kubernetes object has."""
 
+import re
 from functools import lru_cache
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import msgspec
 from msgspec import Struct, field
 
 Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), lt=2**31)]
+UID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Slim(Struct, rename="camel", gc=False):

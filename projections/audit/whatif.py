@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from ...events.times import format_duration
 from ..blockers.words import counted, listed
 from ..simulator import Fate
+from ..view import TOTAL
 
-TOTAL = "(total)"
 # The model misses the record if it is further from it than its own runs are apart, and than both of these.
 _MISS_SHARE, _MISS_SECONDS = 0.25, 2.0
 _RANGED = ("mean_wait", "p50_wait", "p90_wait", "preemptions", "never_admitted")

@@ -22,6 +22,7 @@ from ..ledger.job import Job
 from ..ledger.shapes import Pairs, Role, Rules, Toleration
 from .demands import Demand, demand_of
 from .flavors import Ask, asks_of, refusal
+from .members import QUEUE_NAME
 from .quotas import Tree, account, children_of, top_of
 from .refusals import DEACTIVATED, behind, closed, uncovered
 from .settings import KINDS, Settings
@@ -30,7 +31,6 @@ from .states import WORKLOADS
 if TYPE_CHECKING:
     from ..blockers.judge import Judge
 
-_QUEUE_NAME = "kueue.x-k8s.io/queue-name"
 UNAVAILABLE = re.compile(r"resource (\S+) unavailable in ClusterQueue").search
 FOREIGN = "namespace doesn't match ClusterQueue selector"
 # A flavor that is not recorded may add any toleration.
@@ -75,7 +75,7 @@ class KueueLimits(Limits[_State, _Terms]):
 
     def pod(self, membership: Membership, record: ObjectRecord[Pod]) -> None:
         if membership.group and record.object.spec.scheduling_gates and record.type != DELETED:
-            self.state.gated[record.key] = record.object.metadata.labels.get(_QUEUE_NAME, "")
+            self.state.gated[record.key] = record.object.metadata.labels.get(QUEUE_NAME, "")
         else:
             self.state.gated.pop(record.key, None)
 
@@ -96,7 +96,7 @@ class KueueLimits(Limits[_State, _Terms]):
     def review(self, wants: Wants, judge: "Judge") -> Review[_Terms] | None:
         job, workloads = wants.job, self._of(wants.job)
         gated = any(gate.startswith(self.gates) for _, pod in wants.pending for gate in pod.gates)
-        if not (workloads or gated or _QUEUE_NAME in job.labels):
+        if not (workloads or gated or QUEUE_NAME in job.labels):
             return None
         review: Review[_Terms] = Review(suspends=True, verdicts=self._gang(wants, job.seq), covers=_CHECKED)
         waiting = next((w for w in workloads if not w.admitted or w.evicted or not w.active), None)

@@ -11,7 +11,7 @@ from .states import REPLACEMENT_CONDITION, workload_state
 
 GROUP_NAME = "kueue.x-k8s.io/pod-group-name"
 TOTAL_COUNT = "kueue.x-k8s.io/pod-group-total-count"
-_QUEUE_NAME = "kueue.x-k8s.io/queue-name"
+QUEUE_NAME = "kueue.x-k8s.io/queue-name"
 _ROLE_HASH = "kueue.x-k8s.io/role-hash"
 _FAST_ADMISSION = "kueue.x-k8s.io/pod-group-fast-admission"
 _GROUP_WORKLOAD = "kueue.x-k8s.io/is-group-workload"
@@ -59,7 +59,7 @@ def member_of(pod: Pod, group: str) -> Member:
         group=f"{meta.namespace}/{group}",
         name=meta.name,
         uid=meta.uid,
-        queue=meta.labels.get(_QUEUE_NAME) or annotations.get(_QUEUE_NAME, ""),
+        queue=meta.labels.get(QUEUE_NAME) or annotations.get(QUEUE_NAME, ""),
         total=int(total) if _COUNT(total) else 0,
         role=annotations.get(_ROLE_HASH, ""),
         fast_admission=annotations.get(_FAST_ADMISSION) == "true",

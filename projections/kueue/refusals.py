@@ -12,7 +12,13 @@ DEACTIVATED = Verdict(
 
 
 def closed(
-    local_queue: str, name: str, settings: Settings, known: Container[str], is_foreign: bool, seq: int = 0
+    local_queue: str,
+    name: str,
+    settings: Settings,
+    known: Container[str],
+    is_foreign: bool,
+    seq: int = 0,
+    foreign_advice: str = "",
 ) -> Verdict | None:
     """`name` is its ClusterQueue, `known` are the kinds that are recorded, and `seq` is the Workload's record."""
     local, queue = settings.local_queues.get(local_queue), settings.queues.get(name)
@@ -32,7 +38,7 @@ def closed(
     elif queue and queue.closed:
         text, seq = f"its ClusterQueue {name} {queue.closed}", queue.seq
     elif is_foreign:
-        text = f"ClusterQueue {name} does not take jobs from its namespace"
+        text, advice = f"ClusterQueue {name} does not take jobs from its namespace", foreign_advice or advice
     else:
         return None
     return Verdict(blocker=QUEUE_CLOSED, text=text, advice=advice, records=(seq,))

@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 from ....events.errors import BadInput
 from ...log.base import Log
 from ...queries.filters import split_names
-from ...queries.table_files import write_tables
+from ...queries.table_files import PackedTable, PackedTables, write_tables
 from ...questions.records import RecordQuery, records_in, window_of
 from ...runtime.progress import Reporter
 from .common import At, Opened, TheSite, json_response, problems
@@ -27,22 +27,6 @@ class RecordPage(Struct):
 
     items: list[dict[str, Any]]
     next: str | None
-
-
-class PackedTable(Struct):
-    """`parquet` is the file, in base64."""
-
-    table: str
-    rows: int
-    parquet: bytes
-
-
-class PackedTables(Struct):
-    """When the tables are not `complete`, `notes` say why."""
-
-    items: list[PackedTable]
-    complete: bool
-    notes: list[str]
 
 
 async def _page(

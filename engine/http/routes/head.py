@@ -1,6 +1,5 @@
 """How far a log reaches, as server-sent events. It needs no projector."""
 
-import asyncio
 from time import monotonic
 
 import msgspec
@@ -10,12 +9,9 @@ from litestar.types import ASGIApp, Receive, Scope, Send
 
 from ....events.errors import SchedlogError
 from ...jetstream.connection import TRANSIENT_ERRORS
-from ...queries.status import Head, head_of
+from ...queries.status import Head
 from .changes import HEADERS, KEEP_ALIVE_SECONDS, MOST_SUBSCRIBERS
 from .common import Opened, TheSite, problems
-
-_LOOK_SECONDS = 0.1
-
 
 _EVENTS = ResponseSpec(
     Head, media_type="text/event-stream", description="The last record.", generate_examples=False
@@ -25,21 +21,17 @@ _EVENTS = ResponseSpec(
 @get("/head", responses={200: _EVENTS} | problems())
 async def follow_head(site: TheSite, opened: Opened) -> ASGIApp:
     """The log's last record: at once, whenever there is a later one, and every 10 seconds."""
-    log = opened.log
 
     async def respond(scope: Scope, receive: Receive, send: Send) -> None:
         with site.subscriber(MOST_SUBSCRIBERS):
             await send({"type": "http.response.start", "status": 200, "headers": HEADERS})
             told, told_at = -1, 0.0
             try:
-                while True:
-                    if (seq := await log.last_seq()) != told or monotonic() - told_at > KEEP_ALIVE_SECONDS:
-                        head = msgspec.json.encode(await head_of(log))
-                        await send(
-                            {"type": "http.response.body", "body": b"data: %b\n\n" % head, "more_body": True}
-                        )
-                        told, told_at = seq, monotonic()
-                    await asyncio.sleep(_LOOK_SECONDS)
+                async for head in opened.heads.follow():
+                    if head.seq != told or monotonic() - told_at > KEEP_ALIVE_SECONDS:
+                        body = b"data: %b\n\n" % msgspec.json.encode(head)
+                        await send({"type": "http.response.body", "body": body, "more_body": True})
+                        told, told_at = head.seq, monotonic()
             except (
                 SchedlogError,
                 *TRANSIENT_ERRORS,

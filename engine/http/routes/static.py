@@ -1,5 +1,6 @@
 """The page's own files, from inside the package."""
 
+from functools import cache
 from pathlib import Path
 
 from litestar import Response, get
@@ -12,11 +13,17 @@ _WEB = Path(__file__).parents[2] / "web"
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
+@cache
+def _listing() -> dict[str, Path]:
+    return {
+        path.relative_to(_WEB).as_posix(): path for path in _WEB.rglob("*") if path.suffix in _MEDIA_TYPES
+    }
+
+
 def _file(name: str) -> Response[bytes]:
     """The name is compared with the folder's listing, and never becomes part of a path."""
-    for path in _WEB.rglob("*"):
-        if path.relative_to(_WEB).as_posix() == name and path.suffix in _MEDIA_TYPES:
-            return Response(path.read_bytes(), media_type=_MEDIA_TYPES[path.suffix])
+    if path := _listing().get(name):
+        return Response(path.read_bytes(), media_type=_MEDIA_TYPES[path.suffix])
     raise NotFound(f"the page has no file named {name[:80]}")
 
 

@@ -30,6 +30,7 @@ RACE = (
     "jobs that are waiting have room at this moment, and Kueue takes them and the new ones in queue order. "
     "It is a race, which a second can decide"
 )
+_NO_SELECTOR = "give the ClusterQueue a namespaceSelector: {} takes every namespace, and none takes none"
 
 
 class DryRun:
@@ -144,12 +145,9 @@ class DryRun:
             return DEACTIVATED
         spec = self._specs.get((kinds.CLUSTER_QUEUE, name), {})
         is_selected = self._around.selects(selector := spec.get("namespaceSelector"), job.namespace)
-        if verdict := closed(arrival.local_queue, name, self._cache.settings, KINDS, is_selected is False):
-            is_why = selector is None and verdict.text.endswith("from its namespace")
-            advice = (
-                "give the ClusterQueue a namespaceSelector: {} takes every namespace, and none takes none"
-            )
-            return structs.replace(verdict, advice=advice) if is_why else verdict
+        is_foreign, advice = is_selected is False, _NO_SELECTOR if selector is None else ""
+        if verdict := closed(arrival.local_queue, name, self._cache.settings, KINDS, is_foreign, 0, advice):
+            return verdict
         if self._cache.queues[name].closed:
             advice = "use another queue, or ask the cluster's administrators"
             return Verdict(blocker=QUEUE_CLOSED, text=f"its ClusterQueue {name} is inactive", advice=advice)

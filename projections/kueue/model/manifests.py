@@ -24,11 +24,11 @@ from ...ledger.shapes import Role, Shape, Share, Template, rules_of
 from ...schedulers import LINKED
 from ...submissions import MOST_JOBS, PodSet, Submission
 from ..demands import demand_of
-from ..members import TOTAL_COUNT, group_name, member_of
+from ..members import QUEUE_NAME, TOTAL_COUNT, group_name, member_of
 from .changes import without_nulls
 from .tables import PARTIAL, SLICES
 
-_QUEUE, _PRIORITY = "kueue.x-k8s.io/queue-name", "kueue.x-k8s.io/priority-class"
+_PRIORITY = "kueue.x-k8s.io/priority-class"
 _UNSIZED = (kinds.TRAIN_JOB, kinds.SPARK_APPLICATION)
 _REPEATING = (kinds.CRON_JOB, kinds.RAY_CRON_JOB, kinds.SCHEDULED_SPARK_APPLICATION, kinds.VOLCANO_CRON_JOB)
 # By a field, label or annotation that asks for each.
@@ -111,7 +111,7 @@ def _is_job(kind: str, title: str, meta: dict[str, Any]) -> bool:
         return True
     if kind in LINKED:
         raise BadInput(f"{title} is for {LINKED[kind].title}, and whatif has a model of Kueue only")
-    if isinstance(labels := meta.get("labels"), dict) and _QUEUE in labels:
+    if isinstance(labels := meta.get("labels"), dict) and QUEUE_NAME in labels:
         raise BadInput(f"the pods of {title} cannot be read: give the Workload that Kueue makes of it")
     return False
 
@@ -120,8 +120,8 @@ def _jobs(kind: str, title: str, manifest: dict[str, Any]) -> Iterator[Submissio
     meta, spec = msgspec.convert(manifest, KubeObject).metadata, manifest.get("spec", {})
     stated = msgspec.convert(manifest, _Workload).spec if kind == kinds.WORKLOAD else WorkloadSpec()
     roles, fields = _roles(kind, manifest), list(_fields(spec))
-    if not (queue := stated.queue_name if kind == kinds.WORKLOAD else meta.labels.get(_QUEUE)):
-        where = "spec.queueName" if kind == kinds.WORKLOAD else f"the label {_QUEUE} in its own metadata"
+    if not (queue := stated.queue_name if kind == kinds.WORKLOAD else meta.labels.get(QUEUE_NAME)):
+        where = "spec.queueName" if kind == kinds.WORKLOAD else f"the label {QUEUE_NAME} in its own metadata"
         raise BadInput(f"{title} names no queue of Kueue's, the only scheduler with a model: give it {where}")
     if not roles:
         raise BadInput(f"{title} asks for no pods")
