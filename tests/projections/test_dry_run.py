@@ -83,6 +83,15 @@ def test_each_kind_gives_the_workloads_that_kueue_would_make(manifests, sets):
 
 
 @pytest.mark.parametrize(
+    ("mode", "memory"),
+    [("K8sJobMode", [None, None, "200Mi"]), ("SidecarMode", ["200Mi", None]), ("HTTPMode", [None, None])],
+)
+def test_a_ray_jobs_submitter_takes_quota_where_it_runs(mode, memory):
+    [ray], _ = submissions([manifest("ray.io/RayJob", RAY | {"submissionMode": mode})], "ml")
+    assert [each.requests.get("memory") for each in ray.pod_sets] == memory
+
+
+@pytest.mark.parametrize(
     ("given", "said"),
     [
         (job(1, into=None), "Job new names no queue"),

@@ -1,6 +1,7 @@
 """The Workloads that Kueue would make of a user's manifests."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -42,8 +43,8 @@ _USES = {
     "resourceClaims": "the devices of claims",
     "runtimeClassName": "the overhead of a RuntimeClass",
 }
-# What KubeRay gives the pod that submits a RayJob, unless the job has a template for it.
-_SUBMITTER = {"spec": {"containers": [{"resources": {"requests": {"cpu": "500m", "memory": "200Mi"}}}]}}
+# The container that submits a RayJob: in a pod of its own, for which the job may have a template, or beside the head.
+_SUBMITTER = {"resources": {"requests": {"cpu": "500m", "memory": "200Mi"}}}
 
 
 class _Workload(Slim):
@@ -161,9 +162,14 @@ def _roles(kind: str, manifest: dict[str, Any]) -> Sequence[Role]:
     # Kueue reserves quota for the later stages too, which the ledger does not yet count as wanted.
     for stage in spec.get("replicatedJobs", ()):
         stage.pop("dependsOn", None)
+    mode = spec.get("submissionMode", "K8sJobMode") if kind == kinds.RAY_JOB else None
+    if mode == "SidecarMode":
+        with suppress(KeyError):
+            spec["rayClusterSpec"]["headGroupSpec"]["template"]["spec"]["containers"].append(_SUBMITTER)
     roles = READERS[kind](_record(kind, manifest), pods).roles or ()
-    if roles and kind == kinds.RAY_JOB and spec.get("submissionMode", "K8sJobMode") == "K8sJobMode":
-        roles += pods.roles_of([(1, msgspec.convert(spec.get("submitterPodTemplate", _SUBMITTER), Template))])
+    if roles and mode == "K8sJobMode":
+        submitter = spec.get("submitterPodTemplate", {"spec": {"containers": [_SUBMITTER]}})
+        roles += pods.roles_of([(1, msgspec.convert(submitter, Template))])
     return roles
 
 
