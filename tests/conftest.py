@@ -20,7 +20,7 @@ _LONGEST = (
     "bridged",
     "running",
     "timeline",
-    "audit_ways",
+    "demo",
     "tables",
     "release",
     "packaging",

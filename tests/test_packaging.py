@@ -70,7 +70,7 @@ def make_demo(programs):
 
 
 def assert_demo_runs(elsewhere):
-    if not THOROUGH:  # test_cli.py runs all of it.
+    if not THOROUGH:  # test_demo.py runs all of it.
         (elsewhere / "env/bin/schedlog").write_text(
             SHORT_DEMO.replace(sys.executable, f"{elsewhere}/env/bin/python")
         )

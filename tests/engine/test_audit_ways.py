@@ -1,20 +1,16 @@
-"""The audits give one answer on the command line, in Python and over HTTP, and the docs show the real one."""
+"""The audits give one answer on the command line, in Python and over HTTP."""
 
 import json
-import os
-import re
-import shlex
 from urllib.request import urlopen
 
 import msgspec
 
 from schedlog.engine import connect
-from support.recordings import ROOT, recording
+from support.recordings import recording
 from support.servers import Daemon, free_ports, schedlog
 
 VOLCANO = recording("volcano-a")
 KEY = "hpc/param-sweep"
-_EXAMPLE = re.compile(r"```console\n\$ schedlog ([^\n]*)\n.*?```", re.DOTALL)
 
 
 async def test_three_ways_in_one_answer():
@@ -43,19 +39,3 @@ async def test_three_ways_in_one_answer():
         csv = urlopen(f"{base}/usage?format=csv")
         assert csv.headers.get_content_type() == "text/csv"
         assert csv.read().decode() == schedlog("usage", "-f", VOLCANO, "-o", "csv").stdout
-
-
-def test_the_questions_page_shows_real_output(tmp_path):
-    """With UPDATE_DOCS=1 it rewrites the page instead, for review as a diff."""
-    env = {"SCHEDLOG_DATA_DIR": tmp_path}
-    assert schedlog("demo", env=env).returncode == 0
-    page = ROOT / "docs" / "ask/questions.md"
-
-    def run(example):
-        return f"```console\n$ schedlog {example[1]}\n{schedlog(*shlex.split(example[1]), env=env).stdout}```"
-
-    real, examples = _EXAMPLE.subn(run, page.read_text())
-    if os.environ.get("UPDATE_DOCS"):
-        page.write_text(real)
-    assert examples > 5
-    assert page.read_text() == real

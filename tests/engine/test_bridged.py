@@ -111,7 +111,7 @@ def test_each_writer_has_a_test_here():
 
 
 def test_the_producer_the_demo_and_archive_go_on_from_it(nats_url, cluster, monkeypatch):
-    monkeypatch.setattr(demo, "_CLUSTERS", {"kueue-c": demo._CLUSTERS["kueue-c"]})  # test_cli.py has all six.
+    monkeypatch.setattr(demo, "_CLUSTERS", {"kueue-c": demo._CLUSTERS["kueue-c"]})  # test_demo.py has six.
     monkeypatch.setattr(
         demo, "_TOUR", [step for step in demo._TOUR if step[1] == "kueue-c"][: either(1, None)]
     )

@@ -2,7 +2,6 @@ import json
 import re
 import socket
 import subprocess
-import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -16,55 +15,10 @@ from schedlog.projections.builtin import BUILTIN
 from schedlog.projections.fold import Fold
 from support.folding import recorded
 from support.logs import answer, minute, saved_file
-from support.recordings import lines, recording
-from support.sampling import THOROUGH
+from support.recordings import recording
 from support.servers import SCHEDLOG, clean_env, schedlog
 
 VOLCANO = recording("volcano-a")
-ONE_QUESTION = """
-from schedlog.engine.__main__ import main
-from schedlog.engine.cli import demo
-
-demo._TOUR, demo._CLUSTERS = demo._TOUR[:1], {"volcano-d": demo._CLUSTERS["volcano-d"]}
-main()
-"""
-
-
-def test_the_demo_runs_twice_on_the_embedded_server_and_leaves_its_clusters(tmp_path):
-    env = {"SCHEDLOG_DATA_DIR": tmp_path}
-    earlier = ("volcano-a", "kueue-a", "yunikorn-synthetic")  # What an earlier release's demo left.
-    for name in earlier:
-        assert schedlog("import", recording(name), "--cluster", name, env=env).returncode == 0
-    first = schedlog("demo", env=env)
-    assert (first.returncode, first.stderr) == (0, "")
-    if THOROUGH:
-        assert schedlog("demo", env=env).stdout == first.stdout
-    else:
-        again = [sys.executable, "-c", ONE_QUESTION, "demo"]
-        second = subprocess.check_output(again, cwd=tmp_path, env=clean_env(env), text=True)
-        assert second.splitlines()[0] in first.stdout.splitlines()
-        assert second.split("\n# ")[1].partition("\nThe logs stay")[0] == first.stdout.split("\n# ")[1]
-    answers = [" ".join(part.split()) for part in first.stdout.split("\n# ")[1:]]
-    points = (
-        "5 waiting, 6 running",
-        "cut from 8 to 6 GPUs by capacity-planner",
-        "language has borrowed from cohort research",
-        "in pieces of 8, 4 and 4",
-        "0.5 of one GPU",
-        "does not tolerate the taint",
-        "In front of it is nlp/sft-70b",
-        "preempted for nlp/llama-ablate",
-        "thrown away",
-        "Stranded: free while",
-        "never-fits job nlp/gpt-pretrain",
-    )
-    for point, told in zip(points, answers, strict=True):
-        assert point in told
-    clusters = {found["cluster"]: found["seq"] for found in answer("status", env=env)["clusters"]}
-    assert clusters.pop("yunikorn-a") == 2826  # Not each line of its feed is a record.
-    assert clusters == {name: len(lines(name)) for name in (*earlier, "volcano-d", "kueue-c", "kai-a")}
-    mistyped = schedlog("get", "jobs", "--cluster", "vulcano-a", env=env)
-    assert (mistyped.returncode, "Did you mean volcano-a" in mistyped.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(
