@@ -5,6 +5,8 @@ import { el } from "./dom.js";
 import { onNews } from "./log.js";
 import { onChange } from "./state.js";
 
+const SHORTEST_ROUND = 700;
+
 /**
  * @template T
  * @typedef {object} Source
@@ -49,8 +51,9 @@ export function source({ url, show, settle = 0, isBehind, once, renew = (_, aske
       if (!(error instanceof Refusal)) throw error;
       Object.assign(state, { answer: null, latest: null, refusal: error });
     }
-    // It rests for as long as it took, so that one page cannot keep a worker busy.
-    timer = setTimeout(() => (again ? ask() : (busy = false)), performance.now() - began);
+    // It rests, so that one page cannot keep a worker busy, and its quick questions leave time for its slow ones.
+    const took = performance.now() - began;
+    timer = setTimeout(() => (again ? ask() : (busy = false)), Math.max(SHORTEST_ROUND - took, took / 3));
     show();
   }
 
