@@ -171,7 +171,7 @@ def _beyond_nodes(replay: Replay, change: Change, sweep: Sweep | None, room: flo
     if (asked := replay.simulator.all_gpus(change)) > room:
         yield f"The quotas would come to {amount(asked)} GPUs, and {lacking}"
     elif sweep and (point := next((each for each in sweep.points if each.beyond_nodes), None)):
-        yield f"From {amount(point.gpus)} GPUs in {sweep.queue} on, the quotas come to more GPUs than {lacking}"
+        yield f"From {amount(point.gpus)} GPUs in {sweep.queue} on, the quotas come to too many: {lacking}"
 
 
 async def open_replay(log: Log, since: When, until: When, reporter: Reporter = QUIET) -> Replay:
@@ -227,9 +227,9 @@ async def quotas(log: Log, since: When = None, until: When = None, reporter: Rep
 
 
 async def _bounds(log: Log, report: Report, since: When, until: int | str | None) -> tuple[str, str, str]:
-    """The times of the window's start and end, and of the log's end."""
+    """The times of the window's start and end, and of the log's end. Of earlier jobs, a log has only the survivors."""
     [window] = report.windows
-    start, last = window.opens or EPOCH, window.last or EPOCH
+    start, last = max(window.opens or EPOCH, window.first or EPOCH), window.last or EPOCH
     asked = until if isinstance(until, str) else (await resolve(log, until)).time
     if (asked or EPOCH) < (window.start.time or EPOCH):
         raise BadInput(f"the window ends before it begins: since is {since} and until is {until}")

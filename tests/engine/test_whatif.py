@@ -128,6 +128,17 @@ def test_a_window_starts_from_the_recorded_state_and_ends_its_waits(file):
         ask(replay_of(file, minute(50)))
 
 
+def test_a_window_begins_no_earlier_than_the_log(file):
+    assert replay_of(file, "2020-01-01T00:00:00Z").since == minute(0)
+
+
+def test_an_edit_long_after_the_window_does_not_take_the_queue_away(tmp_path):
+    events = [*story((1, 1, 1, 1)), queue("main", {GPU: 9}).modified(minute(25))]
+    path = saved_file(tmp_path / "edited", sorted(events, key=lambda event: event["time"]))
+    found = ask(replay_of(path, None, minute(12)), "main:strategy=StrictFIFO").total.predicted
+    assert (found.never_admitted, found.mean_wait) == (0, near(900, abs=5))
+
+
 def test_an_edit_passes_over_queues_and_times_without_its_quota(small):
     assert ask(small, "*:gpus=+2").changes == [
         f"ClusterQueue late: default {GPU} nominalQuota 2 -> 4",
@@ -140,7 +151,7 @@ def test_an_edit_passes_over_queues_and_times_without_its_quota(small):
 
 
 def test_a_queue_lends_no_more_than_it_is_left_with(small):
-    lending = queue("main", {GPU: 8}).obj()
+    lending = queue("main", {GPU: 8}).cohort("pool").obj()
     lending["spec"]["resourceGroups"][0]["flavors"][0]["resources"][0]["lendingLimit"] = 6
     assert "lendingLimit unset -> 4" in ask(small, "main:gpus=4", apply=[lending]).changes[0]
 

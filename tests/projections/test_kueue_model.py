@@ -4,9 +4,11 @@ from random import Random
 
 import pytest
 
+from schedlog.events.builders import LocalQueueBuilder, WorkloadBuilder
 from schedlog.events.errors import BadInput
 from schedlog.projections.kueue.model import world
 from schedlog.projections.simulator import Change
+from support.blockers import GPU
 from support.endings import at
 from support.models import cohort, job, played, queue, simulator, story, workload
 
@@ -129,6 +131,137 @@ def test_the_next_flavor_or_borrowing(when, owner):
     assert played(queues, job("first", "a", 8, 0), job("owner", "b", 8, 20))["owner"] == owner
 
 
+@pytest.mark.parametrize("urgent", ["deep", "shallow"])
+def test_borrowers_from_one_cohort_go_by_priority_however_deep_they_are(urgent):
+    queues = [queue("deep", 0, "left"), queue("shallow", 0, "top"), queue("pool", 8, "top")]
+    jobs = [job(name, name, 8, 20, priority=int(name == urgent)) for name in ("deep", "shallow")]
+    assert played([*queues, cohort("left", "top")], job("a", "pool", 8, 0), *jobs)[urgent] == "80"
+
+
+def test_it_takes_the_flavor_that_it_can_reclaim_ahead_of_one_in_which_it_preempts_its_own():
+    queues = [
+        queue("a", {"a100": 8, "h100": 8}, "c", preemption=WITHIN | RECLAIM),
+        queue("b", {"h100": 0}, "c"),
+    ]
+    jobs = job("own", "a", 8, 0), job("borrower", "b", 8, 10), job("high", "a", 8, 20, 50, priority=9)
+    assert played(queues, *jobs) == {"own": "0", "borrower": "50!", "high": "0"}
+
+
+def test_a_stopped_queue_keeps_what_it_has_borrowed():
+    stopped = queue("a", 0, "c", stopPolicy="Hold").modified(at(10))
+    queues = [queue("a", 0, "c"), queue("b", 8, "c", preemption=RECLAIM), stopped]
+    assert played(queues, job("borrower", "a", 8, 0), job("owner", "b", 8, 20)) == {
+        "borrower": "0",
+        "owner": "80",
+    }
+
+
+def test_an_equal_of_the_same_second_is_not_newer():
+    jobs = job("first", "q", 4, 0, 50, priority=1), job("older", "q", 8, 10.1), job("newer", "q", 4, 10.6)
+    assert (
+        played([queue("q", 8, preemption={"withinClusterQueue": "LowerOrNewerEqualPriority"})], *jobs)[
+            "newer"
+        ]
+        == "0"
+    )
+
+
+@pytest.mark.parametrize(("cpus", "sibling"), [(0, "0"), (8, "80")])
+def test_a_branch_that_borrows_another_resource_of_the_job_is_owed_nothing(cpus, sibling):
+    def with_cpus(made, amount):
+        return made.set("spec", "resourceGroups", value=[]).quota("a100", amount)
+
+    def asking(name, into, requests, arrives):
+        made = WorkloadBuilder(name, "ml").queue(into).pod_set(requests=requests)
+        return [
+            made.added(at(arrives)),
+            made.admit(into, "a100").modified(at(arrives)),
+            made.finish().modified(at(100)),
+        ]
+
+    queues = [
+        with_cpus(queue("a", 0, "left", preemption=RECLAIM), {GPU: 0, "cpu": 4}),
+        with_cpus(queue("pool", 0, "left"), {GPU: 8, "cpu": 0}),
+        with_cpus(queue("b", 0, "top"), {GPU: 0, "cpu": 64}),
+        cohort("left", "top"),
+    ]
+    jobs = (
+        job("stranger", "b", 8, 0),
+        asking("cpus", "pool", {"cpu": cpus}, 0),
+        asking("sibling", "a", {GPU: 8, "cpu": 4}, 20),
+    )
+    assert played(queues, *jobs)["sibling"] == sibling
+
+
+def test_a_job_that_resumed_from_a_checkpoint_runs_for_the_sum_of_its_runs():
+    made = workload("trained", "q", 8)
+    events = [made.added(at(0)), made.admit("q", "a100").modified(at(0.01))]
+    events += [made.evict().modified(at(40)), made.release().modified(at(40.5))]
+    events += [
+        made.condition("Evicted", False).admit("q", "a100").modified(at(60)),
+        made.finish().modified(at(80)),
+    ]
+    given = (
+        [queue("q", 8, preemption=WITHIN)],
+        events,
+        job("urgent", "q", 8, 40, 20, priority=9),
+        job("late", "q", 8, 30),
+    )
+    assert played(*given) == played(*given, since=10) == {"trained": "20!", "urgent": "0", "late": "50"}
+    assert played(*given, edits=["q:preemption=off"]) == {"trained": "0", "urgent": "20", "late": "50"}
+
+
+def test_a_loop_of_preemptions_comes_to_an_end():
+    """The victim borrows less than its preemptor, and so gets its own quota back first."""
+    borrowing = RECLAIM | {"borrowWithinCohort": {"policy": "LowerPriority"}}
+    queues = [queue("a", 0, "left"), queue("b", 4, "left", preemption=borrowing), queue("pool", 4, "top")]
+    jobs = job("low", "a", 4, 0), job("high", "b", 8, 20, priority=9)
+    assert played([*queues, cohort("left", "top")], *jobs) == {"low": "100" + "!" * 10, "high": "10"}
+
+
+def listed(made, time):
+    return made.added(at(time)) | {"listed": True}
+
+
+def test_a_first_listing_has_its_jobs_running_and_its_queues_there():
+    running = workload("running", "q", 8).creation_timestamp(at(0)).admit("q", "a100", at(0))
+    settings = [queue("q", 8), LocalQueueBuilder("q", "ml").cluster_queue("q")]
+    events = [listed(running, 100), *(listed(each.creation_timestamp(at(0)), 101) for each in settings)]
+    events += [running.finish().modified(at(150))]
+    assert played(events, job("next", "q", 8, 110), since=100) == {"running": "0", "next": "40"}
+
+
+def test_what_happened_in_a_gap_has_the_times_that_kueue_states():
+    first, second, third = (workload(name, "q", 8) for name in ("first", "second", "third"))
+    events = [first.admit("q", "a100").added(at(0)), second.added(at(10)), third.added(at(20))]
+    second.admit("q", "a100", at(50)).finish(time=at(80))
+    seen = first.finish(time=at(50)), second, third.admit("q", "a100", at(80))
+    events += [each.modified(at(200)) | {"listed": True} for each in seen]
+    events += [third.finish().modified(at(300))]
+    assert [round(fate.wait) for fate in simulator(story([queue("q", 8)], events)).recorded()] == [0, 40, 60]
+    assert played([queue("q", 8)], events) == {"first": "0", "second": "40", "third": "60"}
+
+
+def test_a_queue_that_was_made_anew_in_a_gap_stays():
+    again = queue("q", 8).set("metadata", "uid", value="again").creation_timestamp(at(20))
+    settings = [queue("q", 8), queue("q", 8).deleted(at(50)), listed(again, 50)]
+    assert played(settings, job("a", "q", 8, 60)) == {"a": "0"}
+
+
+def test_a_queue_that_is_drained_from_the_start_evicts():
+    drained = queue("a", 0, "c", stopPolicy="HoldAndDrain")
+    jobs = job("borrower", "a", 8, 0), job("owner", "b", 8, 20)
+    assert played([queue("a", 0, "c"), queue("b", 8, "c")], *jobs, since=10, apply=[drained])["owner"] == "0"
+
+
+def test_it_tells_a_new_order_of_flavors_and_a_flavor_that_is_not_there():
+    model = simulator(story([queue("q", {"a100": 8, "h100": 8})], job("a", "q", 8, 0)))
+    assert model.describe(Change([queue("q", {"h100": 8, "a100": 8}).obj()])) == [
+        "ClusterQueue q: flavors a100 then h100 -> h100 then a100"
+    ]
+    assert "flavor h200, which is neither" in model.describe(Change([queue("q", {"h200": 8}).obj()]))[-1]
+
+
 def test_recorded_edits_happen_at_their_times_and_a_manifest_holds_throughout():
     settings, jobs = (
         [queue("q", 8), queue("q", 16).modified(at(50))],
@@ -201,6 +334,16 @@ def test_it_names_what_it_leaves_out():
         (Change([queue("q", 8, queueingStrategy="Strict").obj()]), "use BestEffortFIFO, StrictFIFO"),
         (Change([queue("q", 8, premption=WITHIN).obj()]), "Did you mean preemption"),
         (Change([queue("q", 8, limits={"borowingLimit": 1}).obj()]), "Did you mean borrowingLimit"),
+        (Change(edits=["q:a100:gpus=+-4"]), "no amount"),
+        (Change(edits=["q:t4:gpus=4"]), "no quota for gpus in flavor t4"),
+        (Change([queue("q", 8, limits={"nominalQuota": None}).obj()]), "needs a nominalQuota"),
+        (Change([queue("q", 8, limits={"name": "nvidia.com/gpus"}).obj()]), "each of coveredResources"),
+        (Change([queue("q", 8, limits={"borrowingLimit": 1}).obj()]), "needs a cohort"),
+        (Change([queue("q", 8, "c", {"lendingLimit": 9}).obj()]), "over its nominalQuota"),
+        (
+            Change([queue("q", 8, preemption={"borrowWithinCohort": {"policy": "LowerPriority"}}).obj()]),
+            "needs a reclaim",
+        ),
         (Change([workload("w", "q", 1).obj()]), "Workload cannot be applied"),
     ],
 )

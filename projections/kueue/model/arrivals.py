@@ -16,6 +16,8 @@ PREEMPTED = "Preempted"
 # The model brings these evictions about by itself. Any other is the job's own, and happens again.
 _MODELLED = (PREEMPTED, "ClusterQueueStopped", "LocalQueueStopped")
 _BY_A_PERSON = "Deactivated"
+# A job that ran so many times longer without finishing than it then took to finish has kept its progress.
+_RESUMED = 1.25
 Usage = dict[str, dict[str, int]]  # By flavor and resource.
 
 
@@ -37,6 +39,7 @@ class Run(Struct, frozen=True, gc=False):
     """It holds quota for `length`, is admitted after `checks`, and if it has to run again sits out a `pause`.
 
     A length of None is not known, but is over `longer_than`. With `goes_last`, it loses its place in the queue.
+    One that `resumes` goes on from where it was evicted.
     """
 
     length: float | None
@@ -44,6 +47,7 @@ class Run(Struct, frozen=True, gc=False):
     pause: float = 0
     goes_last: bool = False
     longer_than: float = 0
+    resumes: bool = False
 
 
 class Arrival(Struct, kw_only=True, gc=False):
@@ -116,7 +120,7 @@ def arrival_of(row: WorkloadRow, since: float, last: float) -> Arrival:
         created=times[0],
         ended=times[-1] if row.ended else math.inf,
         withdrawn=times[-1] if row.stages[-1] == WITHDRAWN else math.inf,
-        runs=[*runs, _last_run(row, spells, last)],
+        runs=[*runs, _last_run(row, spells, since, last)],
         holds=[(start, end) for start, end in sorted(held.items()) if since < end and start < end],
         spells=spells,
     )
@@ -144,10 +148,15 @@ def _checks(spell: Spell, length: float) -> float:
     return min(spell.admitted - spell.reserved, length)
 
 
-def _last_run(row: WorkloadRow, spells: list[Spell], last: float) -> Run:
+def _last_run(row: WorkloadRow, spells: list[Spell], since: float, last: float) -> Run:
     lengths = [min(each.released, last) - each.reserved for each in spells]
     if row.stages[-1] == FINISHED:
-        return Run(lengths[-1], _checks(spells[-1], lengths[-1]))
+        cut = [each for each in spells[:-1] if each.reason in (*_MODELLED, _BY_A_PERSON)]
+        resumes = any(each.evicted - each.admitted > _RESUMED * lengths[-1] for each in cut)
+        earlier = sum(
+            max(each.evicted - each.admitted, 0) for each in cut if resumes and since < each.released
+        )
+        return Run(earlier + lengths[-1], _checks(spells[-1], lengths[-1]), resumes=resumes)
     checks = spells[-1].admitted - spells[-1].reserved if spells and spells[-1].reason is None else 0
     if row.stages[-1] == WITHDRAWN and row.stages[-2] in HOLDING:  # It ran for as long as its owner let it.
         return Run(math.inf, checks)

@@ -11,7 +11,7 @@ NO_FIT, NO_VICTIMS, PREEMPT, FIT = range(4)
 
 
 class Assignment(NamedTuple):
-    """`borrows` is how many steps up its tree the claim reaches. It lacks room in the trees that are `short`."""
+    """`borrows` is the height of the cohort that the claim reaches. It lacks room in the trees that are `short`."""
 
     mode: int
     borrows: int
@@ -57,11 +57,15 @@ def _best(workload: Workload, queue: Queue, flavors: list[Claim], earlier: Claim
         if will_do and not (found.borrows and policy.when_can_borrow == TRY_NEXT):
             return found
         tried.append(found)
-    if policy.preference == "PreemptionOverBorrowing":
-        return max(
-            tried, key=lambda each: (each.mode > NO_VICTIMS, each.mode > NO_FIT, -each.borrows, each.mode)
-        )
-    return max(tried, key=lambda each: (each.mode, -each.borrows))
+
+    def rank(each: Assignment) -> tuple[int, ...]:
+        """To take back from other queues is better than to preempt its own."""
+        ease = each.mode, all(victim.queue is not queue for victim in each.victims)
+        if policy.preference == "PreemptionOverBorrowing":
+            return min(each.mode, PREEMPT), -each.borrows, *ease
+        return *ease, -each.borrows
+
+    return max(tried, key=rank)
 
 
 def _in_flavor(workload: Workload, queue: Queue, claim: Claim) -> Assignment:
@@ -82,7 +86,8 @@ def _in_flavor(workload: Workload, queue: Queue, claim: Claim) -> Assignment:
         return Assignment(NO_VICTIMS, 0, claim, short, found)  # It takes no part in its cycle.
     for each in found:
         charge(each.queue or queue, each.claim, -1)
-    borrows = min(max(tree.steps_to_fit(name, amount) for tree, amount in claim.items()), len(queue.cohorts))
+    steps = max(tree.steps_to_fit(name, amount) for tree, amount in claim.items())
+    borrows = queue.heights[min(steps, len(queue.cohorts))]
     for each in found:
         charge(each.queue or queue, each.claim)
     return Assignment(PREEMPT if found else NO_VICTIMS if short else FIT, borrows, claim, short, found)

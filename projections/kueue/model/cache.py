@@ -64,13 +64,17 @@ class Workload:
 
 
 class Queue(Struct, eq=False):
-    """`cohorts` are its ancestors, nearest first, and `peers` the other ClusterQueues of its tree."""
+    """`cohorts` are its ancestors, nearest first, and `peers` the other ClusterQueues of its tree.
+
+    `heights` has for itself, and then for each of those cohorts, the longest way down from there.
+    """
 
     name: str
     policies: Policies
     strict: bool
     closed: bool
     cohorts: list[str]
+    heights: list[int]
     peers: list["Queue"] = field(default_factory=list)
     admitted: dict[Workload, None] = field(default_factory=dict)
 
@@ -89,11 +93,17 @@ class Cache:
         self._options: dict[object, list[list[Claim]] | None] = {}
         self.places: dict[Tree, tuple[str, str]] = {}  # The flavor and the resource.
         self.queues: dict[str, Queue] = {}
+        path_of, heights = self._new_tree("", "").path, dict[str, int]()
+        for name in settings.holders:
+            for step, level in enumerate(path_of(name)):
+                heights[level] = max(heights.get(level, 0), step)
         for name, stated in settings.queues.items():
-            version, path = versions[kinds.CLUSTER_QUEUE, name], self._new_tree("", "").path(name)
+            version, path = versions[kinds.CLUSTER_QUEUE, name], path_of(name)
             in_a_ring = bool((top := settings.holders.get(path[-1])) and top.parent)
             closed = bool(stated.closed) or version.inactive or in_a_ring
-            self.queues[name] = Queue(name, version.policies, stated.strict, closed, path[1:])
+            self.queues[name] = Queue(
+                name, version.policies, stated.strict, closed, path[1:], [heights[each] for each in path]
+            )
         trees: dict[str, list[Queue]] = {}
         for queue in self.queues.values():
             trees.setdefault(queue.top, []).append(queue)

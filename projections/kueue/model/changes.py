@@ -33,6 +33,7 @@ _WORDS = {
     "policy": (NEVER, LOWER),
     "whenCanBorrow": ("MayStopSearch", "Borrow", "TryNextFlavor"),
     "whenCanPreempt": ("MayStopSearch", "Preempt", "TryNextFlavor"),
+    "preference": ("BorrowingOverPreemption", "PreemptionOverBorrowing"),
 }
 _AMOUNTS = ("nominalQuota", "borrowingLimit", "lendingLimit")
 _FIELDS = {
@@ -96,8 +97,32 @@ def _checked(name: Name, spec: Any) -> Spec:
             raise BadInput(f"{title(name)} has {path} {value[:80]!r}: use {', '.join(_WORDS[last])}")
         if last in _AMOUNTS and _amount(value, f"{title(name)} has {path}") < 0:
             raise BadInput(f"{title(name)} has a negative {path}")
+    if flaw := next(_flaws(name, spec), None):
+        raise BadInput(f"Kueue would refuse {title(name)}: {flaw}")
     checked: Spec = spec
     return checked
+
+
+def _flaws(name: Name, spec: Spec) -> Iterator[str]:
+    """Settings that do not go together. The model would pass over one of them."""
+    for group in spec.get("resourceGroups", ()):
+        covered = group.get("coveredResources")
+        for flavor in group.get("flavors", ()):
+            named = [each.get("name") for each in flavor.get("resources", ()) if "nominalQuota" in each]
+            if not flavor.get("name"):
+                yield "a flavor has no name"
+            elif not isinstance(covered, list) or sorted(map(str, covered)) != sorted(map(str, named)):
+                yield f"flavor {flavor['name'][:80]} needs a nominalQuota for each of coveredResources, and no other"
+    has_parent = any(map(spec.get, ("cohort", "cohortName", "parent", "parentName")))
+    for _, quota in _quotas(spec):
+        lent = _amount(str(quota.get("lendingLimit", 0)), f"{title(name)} has the limit")
+        if not has_parent and quota.keys() & {"borrowingLimit", "lendingLimit"}:
+            yield "a borrowingLimit or a lendingLimit needs a cohort above it"
+        elif name[0] == kinds.CLUSTER_QUEUE and lent > _nominal(name, quota):
+            yield "a lendingLimit is over its nominalQuota"
+    policy = version_of(spec).policies.preemption
+    if policy.borrow_within_cohort.policy != NEVER and policy.reclaim_within_cohort == NEVER:
+        yield "borrowWithinCohort needs a reclaimWithinCohort other than Never"
 
 
 def _only(name: Name, fields: dict[str, Any], known: str, path: str) -> None:
@@ -123,6 +148,11 @@ def _quotas(spec: Spec) -> Iterator[tuple[str, dict[str, Any]]]:
     for group in spec.get("resourceGroups", ()):
         for flavor in group.get("flavors", ()):
             yield from ((flavor.get("name", ""), each) for each in flavor.get("resources", ()))
+
+
+def flavors_of(spec: Spec) -> list[str]:
+    """In the order in which they are tried."""
+    return list(dict.fromkeys(flavor for flavor, _ in _quotas(spec)))
 
 
 def leaves(spec: Spec) -> dict[str, str]:
@@ -165,7 +195,7 @@ def edit_of(text: str) -> "_Edit":
         if flavor or value.lower() not in _POLICIES[setting]:
             raise refusal
     else:
-        _amount(value.removeprefix("+"), f"{text[:80]!r} has")
+        _amount(value, f"{text[:80]!r} has")
     return _Edit(text.strip()[:80], queue, flavor, setting, value)
 
 
@@ -187,7 +217,7 @@ class _Edit(NamedTuple):
         }
 
     def amount_for(self, name: Name, quota: dict[str, Any]) -> int:
-        amount = _amount(self.value.removeprefix("+"), "the change has")
+        amount = _amount(self.value, "the change has")
         return amount + _nominal(name, quota) * (self.value[0] in "+-")
 
 
@@ -232,7 +262,8 @@ class Edits:
             known = found or [(flavor, each.get("name", "")) for flavor, each in _quotas(last)]
             choices = ", ".join(f"{edit.queue}:{flavor}:{resource}" for flavor, resource in known)
             raise BadInput(
-                f"{title(name)} has {'several quotas' if found else 'no quota'} for {edit.setting[:80]}: "
+                f"{title(name)} has {'several quotas' if found else 'no quota'} for {edit.setting[:80]}"
+                + (f" in flavor {edit.flavor[:80]}: " if edit.flavor else ": ")
                 + (f"name one of {choices}" if choices else "apply a manifest that gives it one")
             )
         [(meant, quota)] = found.items()

@@ -44,11 +44,7 @@ class DryRun:
         self._assumptions: list[str] = []
         self._requeued: set[Workload] = {each for each in world.workloads if each.holds}
         self._victims: dict[Workload, list[Party]] = {}
-        leaving = [
-            each
-            for each in world.workloads
-            if each.queue and (each.evicted or self._cache.is_drained(each.arrival, each.queue))
-        ]
+        leaving = [each for each in world.workloads if each.evicted]
         for each in leaving:
             self._evict(each)
         if leaving:

@@ -45,7 +45,7 @@ def victims(workload: Workload, queue: Queue, claim: Claim, short: Collection[Tr
 
 def _is_lesser(other: Workload, preemptor: Workload, policy: str) -> bool:
     if policy == LOWER_OR_NEWER and other.priority == preemptor.priority:
-        return preemptor.timestamp < other.timestamp
+        return int(preemptor.timestamp) < int(other.timestamp)  # Kueue has them to the second.
     return other.priority < preemptor.priority
 
 
@@ -57,6 +57,18 @@ def _all_borrow(levels: list[str], short: Collection[Tree]) -> bool:
         else:
             return False
     return True
+
+
+def _owed(queue: Queue, claim: Claim) -> int:
+    """The lowest step of its path that has the quota for all of the claim at once. Else the top."""
+    left = dict(claim)
+    for step, level in enumerate([queue.name, *queue.cohorts][:-1]):
+        if not any(tree.borrows(level, amount) for tree, amount in left.items()):
+            return step
+        for tree, amount in left.items():
+            _, kept, used = tree.sums(level)
+            left[tree] = max(amount - max(kept - used, 0), 0)
+    return len(queue.cohorts)
 
 
 def _candidates(
@@ -76,12 +88,12 @@ def _candidates(
         yield from among(queue, policy.within_cluster_queue, _OWN, [])
     if policy.reclaim_within_cohort == NEVER:
         return
-    # The lowest step of its path at which the claim is within the quota.
-    owed = max(tree.steps_to_fit(queue.name, amount) for tree, amount in claim.items())
+    owed = _owed(queue, claim)
     if not takes_any and owed >= len(queue.cohorts):
         return
     for peer in queue.peers:
-        if not _all_borrow([peer.name], short):
+        # Kueue leaves a stopped or inactive queue out of its cycles, so that keeps what it has borrowed.
+        if peer.closed or not _all_borrow([peer.name], short):
             continue
         shared = next(step for step, cohort in enumerate(peer.cohorts) if cohort in queue.cohorts)
         if _all_borrow(peer.cohorts[:shared], short):

@@ -17,7 +17,7 @@ from ...submissions import Submission, Trial
 from ...tables.rows import Row
 from .arrivals import Arrival, arrival_of
 from .cache import Version, version_of
-from .changes import Edits, Name, Spec, applied, edit_of, gpu_quotas, leaves, title
+from .changes import Edits, Name, Spec, applied, edit_of, flavors_of, gpu_quotas, leaves, title
 from .dry_run import DryRun
 from .guesses import Guesses
 from .manifests import submissions
@@ -73,7 +73,7 @@ class KueueSimulator(Simulator):
         self.delays = self.guesses.medians
         self._settings = [
             _Setting((row.kind, row.key), spec, _seconds(row.began), _seconds(row.ended), row.inactive)
-            for row in sorted(settings, key=lambda row: (row.began, row.seq))
+            for row in sorted(settings, key=lambda row: (row.began, _seconds(row.ended)))
             if _seconds(row.ended) > start and isinstance(spec := msgspec.json.decode(row.spec), dict)
         ]
         self._features = {name for row in workloads if row.began <= until for name in row.features}
@@ -120,8 +120,15 @@ class KueueSimulator(Simulator):
         before, after = (
             {s.name: s.spec for s in settings} for settings in (within, self._changed(change, within))
         )
-        told, given = [], applied(change.manifests)
+        told, remarks, given = [], [], applied(change.manifests)
+        known = {key for kind, key in after if kind == kinds.FLAVOR}.union(*map(flavors_of, before.values()))
         for name, spec in sorted(after.items()):
+            remarks += [
+                f"{title(name)} has the flavor {flavor}, which is neither recorded nor applied. Kueue would keep "
+                "the queue inactive; the model takes it as a flavor that suits every job"
+                for flavor in flavors_of(spec)
+                if flavor not in known and name[0] == kinds.CLUSTER_QUEUE
+            ]
             if name not in before:
                 told.append(f"{title(name)} is new")
                 continue
@@ -138,7 +145,7 @@ class KueueSimulator(Simulator):
                     f"{title(name)}: a replay does not try its {_SELECTOR}, and keeps to the recorded one"
                 )
                 told += [remark] * (name in given and not is_dry_run)
-        return told + self._applied(change, within)[1].remarks
+        return told + remarks + self._applied(change, within)[1].remarks
 
     def unmodelled(self, change: Change) -> list[str]:
         settings = [*self._settings, *self._changed(change, self._settings)]
@@ -183,13 +190,18 @@ class KueueSimulator(Simulator):
         return settings, Edits(change, [(s.name, s.spec) for s in settings if s.began <= self.until])
 
     def _edits(self, change: Change) -> list[Edit]:
-        """In the order of time, with an object's end ahead of its next version."""
+        """In the order of time. A last version outlasts the window, as its next may not have been read."""
         edits: list[Edit] = []
+        ends: dict[Name, float] = {}
         for each in self._changed(change, self._settings):
             version: Version | None = None
             with suppress(msgspec.ValidationError):  # Kueue could not have used it either.
                 version = version_of(each.spec, each.inactive)
-            edits += [(each.began, each.name, version), (each.ended, each.name, None)]
+            if (ended := ends.get(each.name, math.inf)) < each.began:
+                edits.append((ended, each.name, None))
+            edits.append((each.began, each.name, version))
+            ends[each.name] = each.ended
+        edits += [(ended, name, None) for name, ended in ends.items() if ended <= self.until]
         return sorted(edits, key=lambda edit: edit[0])
 
     def _queue_of(self, arrival: Arrival) -> str:
@@ -219,11 +231,17 @@ class KueueSimulator(Simulator):
             )
         if count := sum(each.ended > self.until for each in jobs):
             yield f"{counted(count, 'job')} outlasted the window, and a wait of theirs counts only up to its end"
-        yield "a job runs for as long as it did, in any flavor, and starts from zero after a preemption"
+        if count := sum(each.runs[-1].resumes for each in jobs):
+            yield (
+                f"{counted(count, 'job')} finished in less time than an earlier run had lasted, as from a "
+                "checkpoint: each runs for the sum of its runs, and keeps its progress when it is preempted"
+            )
+        which = "any other job" if count else "a job"
+        yield f"{which} runs for as long as it did, in any flavor, and starts from zero after a preemption"
 
 
 def _telling(spec: Spec) -> dict[str, str]:
-    return {
+    return {"flavors": " then ".join(flavors_of(spec)) or "none"} | {
         path.replace("cohortName", "cohort").replace("parentName", "parent"): value
         for path, value in leaves(spec).items()
         if value not in _FUNGIBILITY.get(path, _DEFAULTS) and not path.startswith(_SELECTOR)

@@ -14,6 +14,7 @@ from ....events.times import EPOCH, microseconds_between, normal_time, seconds_b
 from ...ledger.details import detail
 from ...tables.rows import Row, Time
 from ...tables.writer import TableWriter
+from ..claims import usage_of
 from ..demands import Demand
 from ..limits import FOREIGN, UNAVAILABLE
 from ..settings import KINDS
@@ -30,6 +31,8 @@ QUEUED, HELD, RESERVED, ADMITTED, EVICTED, FINISHED, WITHDRAWN = (
     "withdrawn",
 )
 HOLDING = (RESERVED, ADMITTED, EVICTED)
+# The condition that tells when a stage began.
+_BEGUN_BY = {QUEUED: "Requeued", ADMITTED: "Admitted"}
 PARTIAL, RECLAIMED, SLICES = "partial admission", "quota given back as pods finish", "elastic jobs"
 # An object states its times to the second, and by another clock than the log's.
 _SLACK = 2
@@ -91,6 +94,7 @@ class _State(Struct):
 
 class AdmissionWriter(TableWriter[_State]):
     name = ".kueue-admissions"
+    version = 2
     kinds = (kinds.WORKLOAD, *KINDS)
     rows = (WorkloadRow, SettingRow)
     state_type = _State
@@ -103,6 +107,7 @@ class AdmissionWriter(TableWriter[_State]):
         yield from self.state.settings.values()
 
     def _setting(self, record: ObjectRecord[Any]) -> None:
+        """One that the log meets late has been there since it was made, as have the Workloads that hold its quota."""
         name, new = f"{record.kind} {record.key}", None
         old = self.state.settings.get(name)
         if record.type != DELETED:
@@ -116,7 +121,7 @@ class AdmissionWriter(TableWriter[_State]):
                 kind=record.kind,
                 key=record.key,
                 spec=bytes(found.spec).decode(),
-                began=record.time,
+                began=record.time if old else _stated(record.object.metadata.creation_timestamp, record.time),
                 inactive=record.kind == kinds.CLUSTER_QUEUE
                 and (inactive or bool(record.object.metadata.deletion_timestamp)),
                 fair=found.status.fair_sharing is not None,
@@ -134,9 +139,17 @@ class AdmissionWriter(TableWriter[_State]):
         demand: Demand | None = self.ledger.limits["kueue"].state.workloads.get(f"{WORKLOADS}/{key}")
         conditions = {each.type: each for each in workload.status.conditions if each.status == "True"}
         row = self.state.workloads.get(key)
+
+        def when(condition: str) -> str:
+            """What a listing shows has happened in the gap before it."""
+            found = conditions.get(condition) if record.listed else None
+            return _stated(found.last_transition_time if found else None, record.time)
+
         if demand is None or workload.metadata.deletion_timestamp:
             if row:
-                self._end(row, record.time, conditions.get("Finished"))
+                if row.stages[-1] not in HOLDING and record.listed and workload.status.admission:
+                    _step(row, ADMITTED, when("QuotaReserved"), _given(workload))
+                self._end(row, when("Finished"), conditions.get("Finished"))
             return
         if row is None:
             row = self.state.workloads[key] = self._begin(record, demand, conditions)
@@ -151,9 +164,9 @@ class AdmissionWriter(TableWriter[_State]):
                 if demand.active
                 else "Deactivated"
             )
-            _step(row, EVICTED, record.time, reason)
+            _step(row, EVICTED, when("Evicted"), reason)
         elif before not in HOLDING and stage in HOLDING:
-            _step(row, ADMITTED if stage == ADMITTED else RESERVED, record.time, _given(demand))
+            _step(row, ADMITTED if stage == ADMITTED else RESERVED, when("QuotaReserved"), _given(workload))
             if stage == EVICTED:
                 _step(
                     row,
@@ -162,7 +175,7 @@ class AdmissionWriter(TableWriter[_State]):
                     conditions["Evicted"].reason if demand.evicted else "Deactivated",
                 )
         if stage != row.stages[-1]:
-            _step(row, stage, record.time)
+            _step(row, stage, when(_BEGUN_BY.get(stage, "")))
         if workload.status.reclaimable_pods:
             self.state.reclaimed.setdefault(key, record.time)
 
@@ -189,7 +202,7 @@ class AdmissionWriter(TableWriter[_State]):
         _step(row, HELD if _stage(demand) == HELD else QUEUED, row.began)
         if demand.queue:
             since = _stated(true["QuotaReserved"].last_transition_time, record.time)
-            _step(row, ADMITTED if demand.admitted else RESERVED, max(since, row.began), _given(demand))
+            _step(row, ADMITTED if demand.admitted else RESERVED, since, _given(record.object))
         return row
 
     def _end(self, row: WorkloadRow, time: str, finished: Condition | None) -> None:
@@ -211,11 +224,14 @@ def _stage(demand: Demand) -> str:
 def _step(row: WorkloadRow, stage: str, time: str, text: str = "") -> None:
     row.stages.append(stage)
     row.details.append(text)
-    row.times.append(microseconds_between(EPOCH, time))
+    row.times.append(max([microseconds_between(EPOCH, time), *row.times[-1:]]))
 
 
-def _given(demand: Demand) -> str:
-    return msgspec.json.encode((demand.queue, demand.usage)).decode()
+def _given(workload: Workload) -> str:
+    admission, usage = workload.status.admission, dict[str, dict[str, int]]()
+    for (flavor, resource), amount in usage_of(workload, []).items():
+        usage.setdefault(flavor, {})[resource] = amount
+    return msgspec.json.encode((admission.cluster_queue if admission else "", usage)).decode()
 
 
 def _describe(row: WorkloadRow, demand: Demand) -> None:

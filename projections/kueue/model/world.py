@@ -1,7 +1,7 @@
 """One run of the model: a queue of events in time, with scheduling cycles after each."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from heapq import heappop, heappush
 from itertools import count
@@ -18,6 +18,8 @@ from .lines import Line
 Edit = tuple[float, tuple[str, str], Version | None]
 # Even the same jobs end a little apart in two runs of a real cluster, and all that follows may then differ.
 _JITTER_SECONDS = 0.5
+# Kueue's rules allow jobs to preempt each other in a loop, which the model ends after so many turns.
+_MOST_TURNS = 10
 
 
 class Tracked(Workload):
@@ -30,6 +32,7 @@ class Tracked(Workload):
         "is_over",
         "line",
         "preemptions",
+        "progress",
         "run",
         "waited",
         "waits_since",
@@ -39,6 +42,7 @@ class Tracked(Workload):
         super().__init__(arrival, number)
         self.horizon, self.waited = horizon, 0.0
         self.waits_since: float | None = None
+        self.progress = 0.0  # The seconds that it has kept of a run that resumes.
         self.epoch = self.run = self.preemptions = 0
         self.holds = 1  # It stays out of its queue while it has any, and has one until Kueue has seen it.
         self.line: Line | None = None
@@ -72,6 +76,7 @@ class World:
         self._known: dict[Workload, Entry] = {}
         self._requeues: set[str] = set()
         self._present: dict[Tracked, None] = {}
+        self._turns = Counter[Tracked]()  # The preemptions of each since any job last ended.
         for time, name, version in edits:
             if time > since:
                 self._at(time, self._edit, name, version)
@@ -107,8 +112,9 @@ class World:
         if spell and (queue := self.cache.queues.get(spell.quota()[0])):
             self._reserve(workload, queue, self.cache.claim_of(*spell.quota()), spell.reserved)
             if spell.evicted <= now and spell.reason == PREEMPTED:
-                workload.evicted, workload.epoch = True, workload.epoch + 1
-                self._at(spell.released, self._stopped, workload, workload.epoch, 0)
+                self._evict(workload, spell.released)
+            elif self.cache.is_drained(arrival, queue):
+                self._evict(workload)
         for start, end in arrival.holds:
             if start <= now:
                 self._hold(workload, end)
@@ -157,8 +163,7 @@ class World:
                 lines[queue.name].first = None if queue.strict else workload
                 for victim in assignment.victims:
                     assert isinstance(victim, Tracked)
-                    victim.preemptions += not victim.evicted and self.now <= victim.horizon
-                    self._evict(victim)
+                    self._preempt(victim)
             for workload, queue, assignment in admitted:
                 assert isinstance(workload, Tracked)
                 self._leave_line(workload)
@@ -176,7 +181,7 @@ class World:
         length = (
             self._guesses.length(workload.arrival, run.longer_than, self._dice)
             if run.length is None
-            else run.length
+            else run.length - workload.progress
         )
         if since == self.now:
             length += min(_JITTER_SECONDS, length / 10) * (2 * self._dice.random() - 1)
@@ -201,12 +206,23 @@ class World:
         workload.timestamp = self.now if run.goes_last else workload.timestamp
         self._stopped(workload, epoch, run.pause)
 
-    def _evict(self, workload: Tracked) -> None:
-        """It starts again from zero, and holds its quota until its pods have stopped."""
+    def _preempt(self, victim: Tracked) -> None:
+        """One that is caught in a loop stays out of its queue until a job ends."""
+        if not victim.evicted:
+            victim.preemptions += self.now <= victim.horizon
+            self._turns[victim] += 1
+            victim.holds += self._turns[victim] == _MOST_TURNS
+            self._evict(victim)
+
+    def _evict(self, workload: Tracked, stops: float | None = None) -> None:
+        """It holds its quota until its pods have stopped."""
         if workload.queue and not workload.evicted:
             workload.evicted, workload.epoch = True, workload.epoch + 1
             self._known.clear()
-            self._at(self.now + self._guesses.release(self._dice), self._stopped, workload, workload.epoch, 0)
+            if (run := workload.arrival.runs[workload.run]).resumes:
+                workload.progress += max(self.now - workload.reserved - run.checks, 0)
+            stops = stops or self.now + self._guesses.release(self._dice)
+            self._at(stops, self._stopped, workload, workload.epoch, 0)
 
     def _stopped(self, workload: Tracked, epoch: int, pause: float) -> None:
         if epoch != workload.epoch:
@@ -227,6 +243,10 @@ class World:
         self._release(workload)
         self._unfinished -= workload.horizon == math.inf
         del self._present[workload]
+        for each, turns in self._turns.items():
+            if turns == _MOST_TURNS:
+                self._let_go(each)
+        self._turns.clear()
 
     def _release(self, workload: Tracked) -> None:
         workload.epoch += 1
