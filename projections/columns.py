@@ -69,17 +69,35 @@ def tally(counts: Mapping[str, int] | None) -> str:
     return ", ".join(f"{count} {name}" for name, count in (counts or {}).items() if count)
 
 
-def amount_of(resource: str, quantities: Mapping[str, Quantity | None]) -> int | None:
-    """Thousandths of a resource, or None when it is not named. `gpu` is every vendor's devices together."""
-    named, _ = readable_amounts({name: q for name, q in quantities.items() if q is not None})
+def thousandths(quantities: Mapping[str, Quantity | None]) -> dict[str, int]:
+    return readable_amounts({name: q for name, q in quantities.items() if q is not None})[0]
+
+
+def _amount(resource: str, named: Mapping[str, int]) -> int | None:
+    """None when it is not named. `gpu` is any vendor's devices."""
     if resource != "gpu":
         return named.get(resource)
     return gpus_of(named) if any(map(gpus_in_one, named)) else None
 
 
-def use(resource: str, used: Mapping[str, Quantity], limit: Mapping[str, Quantity] | None) -> Use | None:
-    taken, most = amount_of(resource, used), amount_of(resource, limit or {})
+def _gpu_resources(*amounts: Mapping[str, int]) -> list[str]:
+    return sorted({name for each in amounts for name in each if gpus_in_one(name) and each[name]})
+
+
+def use_in(resource: str, used: Mapping[str, int], limit: Mapping[str, int]) -> Use | str | None:
+    """Of thousandths. A pod cannot have one GPU resource for another, so a sum would hide that one is used up."""
+    if resource == "gpu" and (names := _gpu_resources(used, limit)):
+        if len(names) > 1:
+            return ", ".join(f"{Use(name, used.get(name, 0), limit.get(name))} {name}" for name in names)
+        limit = {name: limit[name] for name in names if name in limit}
+    taken, most = _amount(resource, used), _amount(resource, limit)
     return None if taken is None and most is None else Use(resource, taken or 0, most)
+
+
+def use(
+    resource: str, used: Mapping[str, Quantity], limit: Mapping[str, Quantity] | None
+) -> Use | str | None:
+    return use_in(resource, thousandths(used), thousandths(limit or {}))
 
 
 def use_of(resource: str, used: str, limit: str) -> Cell:
@@ -89,8 +107,11 @@ def use_of(resource: str, used: str, limit: str) -> Cell:
 
 def in_words(quantities: Mapping[str, Quantity | None]) -> str:
     """The amount that tells most: the GPUs, or else the CPUs, or else the first."""
+    named = thousandths(quantities)
+    if len(names := _gpu_resources(named)) > 1:
+        return " + ".join(f"{rounded(named[name], name)} {name}" for name in names)
     for resource, unit in (("gpu", "GPU"), ("cpu", "CPU"), *((name, name) for name in quantities)):
-        if (amount := amount_of(resource, quantities)) is not None:
+        if (amount := _amount(resource, named)) is not None:
             return f"{rounded(amount, resource)} {unit}"
     return ""
 

@@ -95,11 +95,14 @@ def in_milliseconds(queue: Queue) -> Queue:
 
 def _resources(uses: dict[str | None, _Steps], quotas: _Quotas, window: Window) -> dict[str, Resource]:
     resources = {}
+    taken = {name for name, steps in uses.items() if name and gpus_in_one(name) and any(n for _, n in steps)}
     for name in sorted({*map(str, uses), *(name for _, limits in quotas for name in limits)}):
         used = uses.get(name, [(window.start, 0)])
         resource = resources[name] = Resource([(time, number(level)) for time, level in used], [])
         for time, limits in dict(quotas).items():
-            quota = number(limits[name]) if name in limits else None
+            # A limit on one GPU resource is none on the sum, if the queue takes another as well.
+            is_limited = name in limits and (name != GPUS or taken <= limits.keys())
+            quota = number(limits[name]) if is_limited else None
             if quota != (resource.quota[-1][1] if resource.quota else None):
                 resource.quota.append((time, quota))
     return resources

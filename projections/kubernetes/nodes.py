@@ -15,7 +15,7 @@ from ...events.requests import add_amounts, readable_amounts
 from ...events.times import normal_time
 from ..change import Item
 from ..columns import Column, Use, size, use, use_of
-from ..ledger.devices import gpus_in_one, gpus_of, model_of
+from ..ledger.devices import gpus_of, model_of
 from ..ledger.facts import number
 from ..lifecycle import Lifecycle
 from ..shared import request_of, same
@@ -68,11 +68,9 @@ def _since(record: ObjectRecord[Node], state: str, turned: str | None, old: _Nod
 
 
 def _gpus(item: Item) -> Use | str | None:
-    """A pod cannot have one GPU resource for another, so a sum would hide that one of them is used up."""
-    offered = [name for name in item["allocatable"] if gpus_in_one(name)]
-    uses = [use(name, item["requested"], item["allocatable"]) for name in sorted(offered)]
-    if len(several := [each for each in uses if each and (each.used or each.limit)]) > 1:
-        return ", ".join(f"{each} {each.resource}" for each in several)
+    """Its own counts include the GPUs that DRA publishes."""
+    if isinstance(several := use("gpu", item["requested"], item["allocatable"]), str):
+        return several
     used, limit = (round(1000 * item[name]) for name in ("gpus_requested", "gpus"))
     return Use("gpu", used, limit) if used or limit else None
 

@@ -1,20 +1,23 @@
 """The columns of Kueue's queues."""
 
+from collections import Counter
+
 from ..change import Item
-from ..columns import Cell, Column, Use, amount_of, in_words
+from ..columns import Cell, Column, Use, in_words, thousandths, use_in
 
 
-def _total(item: Item, resource: str, part: str) -> int | None:
+def _total(item: Item, part: str) -> Counter[str]:
     """The sum over the queue's flavors."""
-    flavors = ({name: figures[part] for name, figures in each.items()} for each in item["flavors"].values())
-    amounts = [amount for flavor in flavors if (amount := amount_of(resource, flavor)) is not None]
-    return sum(amounts) if amounts else None
+    total = Counter[str]()
+    for each in item["flavors"].values():
+        total.update(thousandths({name: figures[part] for name, figures in each.items()}))
+    return total
 
 
 def _use(resource: str) -> Cell:
-    def cell(item: Item) -> Use | None:
-        used = _total(item, resource, "used")
-        return None if used is None else Use(resource, used, _total(item, resource, "quota") or 0)
+    def cell(item: Item) -> Use | str | None:
+        used, quota = _total(item, "used"), _total(item, "quota")
+        return use_in(resource, used, {name: quota[name] for name in used})
 
     return cell
 
