@@ -126,6 +126,7 @@ def test_the_list_sorts_filters_and_downloads_as_the_route_does(page):
             [format_duration(job[name]) for job in jobs]
         )
 
+    expect(page.locator("#jobs-counted")).to_contain_text(re.compile("whole life.*short of pods"))
     page.get_by_text("More filters").click()
     page.get_by_label("Namespace", exact=True).fill("vision")
     page.keyboard.press("Enter")
@@ -249,6 +250,9 @@ def test_with_live_on_the_page_follows_the_job(page, nats, cluster, tmp_path):
     record(nats, cluster, saved_file(tmp_path / "second", [pod.modified(minute(1))]))
     expect(page.locator("#job-summary")).to_contain_text("has been running")
     expect(page.locator("#job-pods li")).to_have_text("p on nRunning")
+    page.goto(f"/#cluster={cluster}&select=job/default/p&at={minute(5)}")
+    expect(page.locator("#job-pods")).to_contain_text("00:05:00 UTC is outside the log")
+    expect(page.locator("#job-pods li")).to_have_count(0)
 
 
 def test_a_listing_does_not_say_for_how_long_a_holder_held(page, nats, cluster):

@@ -7,7 +7,14 @@ import pytest
 from playwright.sync_api import expect
 
 from schedlog.engine.queries.timeline_window import micros
-from schedlog.events.builders import JobBuilder, PodBuilder
+from schedlog.events.builders import (
+    ClusterQueueBuilder,
+    JobBuilder,
+    PodBuilder,
+    PodGroupBuilder,
+    QueueBuilder,
+    WorkloadBuilder,
+)
 from schedlog.events.times import EPOCH, shifted
 from support.browser import tab
 from support.logs import minute, saved_file
@@ -162,6 +169,30 @@ def test_a_reading_is_the_value_of_the_lanes_series_on_both_sides_of_a_step(page
             assert (found["waiting"], found["resources"]["gpus"]) == (at(queue["waiting"], time), wanted)
 
 
+def test_no_queue_sets_one_gpu_resource_against_another_and_no_parent_reads_as_empty(
+    page, nats, cluster, tmp_path
+):
+    nvidia, amd = "nvidia.com/gpu", "amd.com/gpu"
+    parent = QueueBuilder("science").capability({nvidia: 16})
+    child = QueueBuilder("genomics").set("spec", "parent", value="science").capability({nvidia: 8})
+    group = PodGroupBuilder("align").queue("genomics").phase("Running")
+    pod = (
+        PodBuilder("p").podgroup("align").request(nvidia, 6).request(amd, 4).node("n").status_phase("Running")
+    )
+    pool = ClusterQueueBuilder("pool").quota("default", {nvidia: 2, amd: 8})
+    workload = WorkloadBuilder("w").pod_set(requests={nvidia: 2}).admit("pool")
+    objects = (parent, child, group, pod, pool, workload)
+    record(nats, cluster, tmp_path / "log", [each.added(minute(n)) for n, each in enumerate(objects)])
+    visit(page, f"cluster={cluster}&page=timeline&tab=queues")
+    shows(page, "genomics", "10 GPUs · 0 waiting")
+    assert "science" not in texts(page)
+    expect(page.locator("#lane-queue option")).to_have_text(["All queues", "genomics", "pool"])
+    expect(row(page, "science")).to_contain_text(f"4 {amd}, 6/16 {nvidia}")
+    expect(page.locator("#tabs")).to_contain_text(re.compile("^VolcanoJobs.*Kueue.*Workloads"))
+    page.get_by_role("tab", name="ClusterQueues").click()
+    expect(row(page, "pool")).to_contain_text(f"0/8 {amd}, 2/2 {nvidia}")
+
+
 def test_a_pasted_address_shows_the_same_at_any_zoom_and_back_undoes_each(page, browser, site):
     visit(page, f"cluster=volcano-a&at={PREEMPTED}&select=jobs/nlp/llama-3.1-8b.sft")
     page.locator("#canvas").click(position={"x": 100, "y": 14})
@@ -197,6 +228,9 @@ def test_a_double_click_on_a_mark_opens_its_job_at_its_record_and_a_filter_hides
     x = left + (right - left) * (ending["time"] - answer["start"]) / (answer["end"] - answer["start"])
     page.locator("#canvas").dblclick(position={"x": x + 3, "y": 54})
     expect(page.locator("#detail-summary")).to_have_text(api(page, "why/job/hpc/param-sweep")["summary"])
+    cited = page.locator("#detail-summary").get_by_role("link", name="1208")
+    expect(cited).to_have_attribute("href", re.compile("record=1208&claim=succeeded$"))
+    expect(page.locator("#detail-why")).to_contain_text("As of 2026-12-25 11:52:58 UTC")
     assert (fields(page)["select"], fields(page)["life"]) == ("job/job/hpc/param-sweep", str(lane["first"]))
     assert micros(fields(page)["at"]) == ending["time"]
     expect(page.locator("#detail-pods")).to_contain_text("param-sweep-trial-0 on ")
@@ -286,7 +320,8 @@ def test_a_log_of_days_says_which_part_is_shown_and_an_old_job_is_found(page, cr
     page.locator("#vacancy").get_by_role("link", name="1 more at other times").click()
     expect(page.locator("#part")).to_have_text("the whole log")
     shows(page, "old")
-    page.goto(f"/#{crowd}&select=job/default/old")
+    with page.expect_request(re.compile(r"/job/default/old\?life=2026-03-01T00%3A05%3A00.000000Z")):
+        page.goto(f"/#{crowd}&select=job/default/old&life=2026-03-01 00:05")
     expect(page.locator("#part")).to_have_text("1h of the log's 5d")
     expect(page.locator("#lane-status")).to_contain_text(re.compile(rf"default/old .*{minute(0)[:10]}"))
     page.click("#fit")

@@ -7,6 +7,9 @@ const SVG = "http://www.w3.org/2000/svg";
 /** @type {WeakMap<Node, Record<string, (event: Event) => unknown>>} */
 const listenersOf = new WeakMap();
 
+/** The attributes of an input for names and times, which no keyboard should correct. */
+export const VERBATIM = { autocomplete: "off", autocapitalize: "none", spellcheck: "false" };
+
 /** @param {string} id */
 export const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 

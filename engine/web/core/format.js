@@ -2,12 +2,19 @@
 
 const SUFFIXES = ["K", "M", "G", "T", "P", "E"];
 const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const FIXED = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
+
+/** @param {number[]} values */
+export const sum = (values) => values.reduce((all, each) => all + each, 0);
 
 /** @param {number} value @param {number} least @param {number} most */
 export const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
 
 /** What is not nothing never reads as 0. @param {number} value */
 export const number = (value) => (value > 0 && value < 0.005 ? "<0.01" : NUMBER.format(value));
+
+/** With two decimals, for a column. @param {number} value */
+export const fixed = (value) => (value > 0 && value < 0.005 ? "<0.01" : FIXED.format(value));
 
 /** @param {number} count @param {string} noun */
 export const plural = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;

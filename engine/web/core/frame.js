@@ -29,7 +29,7 @@ function obstacle() {
 function freshness() {
   const now = log();
   if (!now) return null;
-  if (now.stale) return `Nothing recorded since ${stamp(now.last)} UTC`;
+  if (now.stale) return el("strong", {}, `Nothing recorded since ${stamp(now.last)} UTC`);
   if (now.unseen && !field("live"))
     return el(
       "button",

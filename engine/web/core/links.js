@@ -16,11 +16,12 @@ export const name = (key) => el("bdi", {}, isForeign(key) ? "another team's job"
 export const jobAddress = (key, life = "") =>
   addressOf({ select: `job/${key}`, life: String(life), live: field("live") });
 
+/** As `why` takes it. @param {{ key: string, kind?: string }} job */
+export const fullName = ({ key, kind }) => (kind ? `${kind.toLowerCase()}/${key}` : key);
+
 /** @param {{ key: string, kind?: string }} job @param {string | number} [life] */
-export const jobLink = ({ key, kind }, life) =>
-  isForeign(key)
-    ? name(key)
-    : el("a", { href: jobAddress(kind ? `${kind.toLowerCase()}/${key}` : key, life) }, name(key));
+export const jobLink = (job, life) =>
+  isForeign(job.key) ? name(job.key) : el("a", { href: jobAddress(fullName(job), life) }, name(job.key));
 
 /**
  * Opens a record over the screen. `claim` is what it is cited for, such as `holder` or a blocker or an outcome.

@@ -2,10 +2,10 @@
 
 import { get, Refusal } from "./api.js";
 import { field, onChange } from "./state.js";
-import { fromLog } from "./time.js";
+import { exact, fromLog } from "./time.js";
 
 /** @typedef {{ cluster: string, seq: number, time: string | null }} Head */
-/** @typedef {Head & { kept_from: number, first_time: string | null, lag_seconds: number | null, stale: boolean, error: string | null }} Status */
+/** @typedef {Head & { kept_from: number, first_time: string | null, stale: boolean, error: string | null }} Status */
 
 const LOOK_EVERY = 5000;
 const STATUS_EVERY = 30000;
@@ -33,16 +33,21 @@ export const chosen = () => statuses.get(field("cluster"));
 export function log() {
   const status = chosen();
   if (!status?.time) return null;
-  const { seq, time, first_time: first, lag_seconds: lag, stale } = status;
+  const { seq, time, first_time: first, stale } = status;
   return {
     seq,
     first: fromLog(first ?? time),
     last: fromLog(time),
     cut: status.kept_from > 1,
-    bridged: lag !== null,
     stale,
     unseen: seq - (shown.get(status.cluster) ?? seq),
   };
+}
+
+/** What to say of a time at which the log has nothing. @param {number | null} time @param {{ first: number, last: number } | null} [extent] */
+export function outside(time, extent = log()) {
+  if (time === null || !extent || (time >= extent.first && time <= extent.last)) return "";
+  return `${exact(time)} UTC is outside the log, which runs from ${exact(extent.first)} to ${exact(extent.last)} UTC.`;
 }
 
 /** @param {boolean} renew */

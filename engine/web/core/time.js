@@ -51,6 +51,12 @@ export function parseTime(typed, sameDayAs = null) {
   return Number.isNaN(moment) ? null : moment * 1000 + Number(fraction.padEnd(6, "0").slice(0, 6));
 }
 
+/** A record's number, a time or nothing, as the server takes it, which would read a time in its own zone. Null if it is none of them. @param {string} typed */
+export function toMoment(typed) {
+  const time = parseTime(typed);
+  return /^\d*$/.test(typed) ? typed : time === null ? null : toLog(time);
+}
+
 /** What to tell someone whose text `parseTime` refused. @param {string} typed */
 export const noTime = (typed) => `“${typed}” is not a time. Write it as 2026-03-01 03:12:00, in UTC or with an offset.`;
 

@@ -61,7 +61,7 @@ import { duration, fromLog, SECOND } from "../core/time.js";
  * @property {string} summary
  * @property {string} until
  * @property {string[]} notes
- * @property {{ uid: string | null } | null} job
+ * @property {{ key: string, kind: string, uid: string | null } | null} job
  * @property {string} state
  * @property {string | null} blocker
  * @property {Holder[]} holders

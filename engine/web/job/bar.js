@@ -1,7 +1,7 @@
 // A job's life as one bar, with its endings above it and its holders beneath it, on one axis.
 
 import { el } from "../core/dom.js";
-import { clamp, number, quantities } from "../core/format.js";
+import { clamp, number, quantities, sum } from "../core/format.js";
 import { jobLink } from "../core/links.js";
 import { markOf } from "../core/marks.js";
 import { address, field } from "../core/state.js";
@@ -39,7 +39,7 @@ const placed = (axis, start, end, what) => ({
 const meets = ({ from, to }, start, end) => start < to && end > from;
 
 /** @param {{ start: number, end: number }[]} spans */
-const seconds = (spans) => spans.reduce((sum, { start, end }) => sum + end - start, 0) / SECOND;
+const seconds = (spans) => sum(spans.map(({ start, end }) => end - start)) / SECOND;
 
 /** @param {Axis} axis @param {Span} span */
 function piece(axis, span) {

@@ -2,7 +2,7 @@
 
 import { el, uncertain } from "../core/dom.js";
 import { clamp, plural } from "../core/format.js";
-import { cited, jobAddress, name } from "../core/links.js";
+import { cited, fullName, jobAddress, name } from "../core/links.js";
 import { log } from "../core/log.js";
 import { addressOf, field } from "../core/state.js";
 import { fromLog, SECOND, stamp, toLog } from "../core/time.js";
@@ -33,23 +33,32 @@ async function copy(button, summary) {
 
 /** @param {Job} job */
 function onTheTimeline(job) {
-  const [[start, end], { kind, key, first: life }] = [extentOf(job), job.lane];
+  const [start, end] = extentOf(job);
   const { first, last } = log() ?? { first: start, last: end };
   const margin = Math.max((end - start) / 10, SECOND);
   const [from, to, at] = [start - margin, end + margin, end].map((time) => toLog(clamp(time, first, last)));
-  const place = { select: `job/${kind.toLowerCase()}/${key}`, life: String(life), ...(from < to && { from, to }), at };
+  const place = {
+    select: `job/${fullName(job.lane)}`,
+    life: String(job.lane.first),
+    ...(from < to && { from, to }),
+    at,
+  };
   return el("a", { href: addressOf({ page: "timeline", ...place }) }, "Show on the timeline");
 }
 
-/** What each record is cited for. @param {import("./answer.js").Why} why */
-function claimsOf({ blockers, endings }) {
+/** The sentence, in which each record opens at what it is cited for. @param {import("./answer.js").Why} why */
+export function summaryOf({ summary, blockers, endings }) {
   const cite = (/** @type {number[]} */ seqs, /** @type {string} */ claim) =>
     seqs.map((seq) => /** @type {const} */ ([seq, claim]));
-  return new Map([
+  const claims = new Map([
     ...blockers.flatMap(({ records, blocker }) => cite(records, blocker)),
     ...endings.flatMap(({ records, outcome }) => cite(records, outcome)),
   ]);
+  return cited(summary, claims).map((part) => (typeof part === "string" ? prose(part) : part));
 }
+
+/** @param {import("./answer.js").Why} why */
+export const asOf = ({ until }) => `As of ${stamp(fromLog(until))} UTC.`;
 
 /** @param {Job} job */
 export function renderLead(job) {
@@ -61,7 +70,6 @@ export function renderLead(job) {
     `created ${stamp(lane.created)} UTC`,
     onTheTimeline(job),
   ];
-  const summary = cited(why.summary, claimsOf(why)).map((part) => (typeof part === "string" ? prose(part) : part));
   const latest = lives[lives.length - 1];
   return [
     el("h2", { id: "job-title" }, name(lane.key)),
@@ -73,13 +81,13 @@ export function renderLead(job) {
     el(
       "div",
       { id: "job-why" },
-      el("p", { id: "job-summary" }, summary),
+      el("p", { id: "job-summary" }, summaryOf(why)),
       el("button", { "aria-live": "polite", click: (event) => copy(event.currentTarget, why.summary) }, copyLabel),
     ),
     el(
       "p",
       { class: "muted", id: "job-as-of" },
-      `As of ${stamp(fromLog(why.until))} UTC.`,
+      asOf(why),
       latest.first > lane.first && [
         " ",
         el("a", { href: jobAddress(asked(), latest.first) }, "A later job has had this name."),

@@ -4,9 +4,10 @@ import { inCluster } from "../core/api.js";
 import { byId, el, fill } from "../core/dom.js";
 import { showing } from "../core/frame.js";
 import { jobAddress, name } from "../core/links.js";
+import { outside } from "../core/log.js";
 import { lacking, source } from "../core/source.js";
 import { address, field } from "../core/state.js";
-import { noTime, parseTime, toLog } from "../core/time.js";
+import { noTime, parseTime, toLog, toMoment } from "../core/time.js";
 import { extentOf } from "./answer.js";
 import { narrow, renderBar } from "./bar.js";
 import { renderHistory } from "./history.js";
@@ -23,20 +24,15 @@ const LIVES_SHOWN = 5;
 /** The question that the page has been scrolled to its top for. @type {string | null} */
 let opened = null;
 
-/** A field as the server takes it: a record's number or a time. Null if it is neither. @param {string} text */
-function moment(text) {
-  const time = parseTime(text);
-  return /^\d*$/.test(text) ? text : time === null ? null : toLog(time);
-}
-
 const question = () =>
-  showing("job") && moment(field("life")) !== null
-    ? inCluster(`job/${asked()}`, { life: moment(field("life")) })
+  showing("job") && toMoment(field("life")) !== null
+    ? inCluster(`job/${asked()}`, { life: toMoment(field("life")) })
     : null;
 
 /** A job that has ended may have no pods left, so they are shown as they were just before. @param {Job} answer */
 function podsMoment(answer) {
-  if (field("at") || answer.why.state !== "ended") return moment(field("at"));
+  if (outside(parseTime(field("at")))) return null;
+  if (field("at") || answer.why.state !== "ended") return toMoment(field("at"));
   const [[start, end], ending] = [extentOf(answer), answer.lane.endings.at(-1)];
   return toLog(Math.max(start, (ending?.time ?? end) - 1));
 }
@@ -92,9 +88,11 @@ function ownHistory({ why, lane }, all) {
 /** @param {string} id @param {string} title @param {import("../core/dom.js").Child[]} content */
 const section = (id, title, ...content) => el("section", { id }, el("h3", {}, title), content);
 
+/** @param {string | false} problem */
+const banner = (problem) => problem && el("p", { class: "banner", role: "alert" }, problem);
+
 /** @param {string} name */
-const unread = (name) =>
-  moment(field(name)) === null && el("p", { class: "banner", role: "alert" }, noTime(field(name)));
+const unread = (name) => toMoment(field(name)) === null && noTime(field(name));
 
 /** @param {Job} answer */
 const whole = (answer) => [
@@ -111,7 +109,8 @@ const whole = (answer) => [
       section(
         "job-pods",
         answer.why.state === "ended" && !field("at") ? "Pods, just before it ended" : "Pods",
-        unread("at") || (pods.answer ? renderPods(pods.answer) : lacking(pods)),
+        banner(unread("at") || outside(parseTime(field("at")))) ||
+          (pods.answer ? renderPods(pods.answer) : lacking(pods)),
         field("at") && el("a", { href: address({ at: "" }) }, "Show its latest pods"),
       ),
       el(
@@ -134,7 +133,7 @@ function show() {
       el(
         "div",
         { class: "sheet", "data-key": opened },
-        unread("life") || (answer ? whole(answer) : refusal ? renderRefusal(refusal) : lacking(job)),
+        banner(unread("life")) || (answer ? whole(answer) : refusal ? renderRefusal(refusal) : lacking(job)),
       ),
   );
 }

@@ -1,6 +1,6 @@
 // Choosing jobs: the period, the filters, and the order.
 
-import { el, options } from "../core/dom.js";
+import { el, options, VERBATIM } from "../core/dom.js";
 import { address, field, go } from "../core/state.js";
 import { DAY, exact, SECOND, toLog } from "../core/time.js";
 import { BLOCKERS, OUTCOMES } from "../core/words.js";
@@ -61,9 +61,8 @@ const among = (any, words) => [["", any], ...words.map((word) => [word, word])];
 function text(name, placeholder, known = []) {
   const time = ["since", "until"].includes(name) ? timeIn(name) : null;
   const value = time !== null ? exact(time) : name === "since" && field(name) === "0" ? "" : field(name);
-  const plain = { autocomplete: "off", autocapitalize: "none", spellcheck: "false" };
   return [
-    el("input", { name, value, placeholder, list: `known-${name}`, ...plain, change: setter(name) }),
+    el("input", { name, value, placeholder, list: `known-${name}`, ...VERBATIM, change: setter(name) }),
     el(
       "datalist",
       { id: `known-${name}` },

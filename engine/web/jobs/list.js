@@ -9,12 +9,14 @@ import { lacking, source } from "../core/source.js";
 import { address, amend, field } from "../core/state.js";
 import { fromLog, stamp, stretch } from "../core/time.js";
 import { controls, noFilters } from "./controls.js";
-import { allTime, chosenFilters, mistakes, outside, parameters } from "./question.js";
+import { allTime, chosenFilters, mistakes, parameters, strayEnd } from "./question.js";
 import { jobTable } from "./rows.js";
 
 /** @typedef {{ since: string | null, until: string | null, items: import("./rows.js").Job[], matched: number, notes: string[], warnings?: string[] }} Jobs */
 
 const PAGE = 100;
+const COUNTED =
+  "The figures are of each job's whole life up to then. Waited leaves out time in which it ran short of pods.";
 
 /** The last answer, and its question without the limit. It stays while more of it is awaited. @type {{ question: string, answer: Jobs | null }} */
 let kept = { question: "", answer: null };
@@ -87,6 +89,7 @@ function listed(answer) {
       el("p", { id: "jobs-summary" }, summary(answer)),
       el("button", { click: download, title: "Download all of them" }, "CSV"),
     ),
+    el("p", { class: "muted", id: "jobs-counted" }, COUNTED),
     uncertain(notes),
     jobTable(items),
     next > 0 && el("button", { id: "more-jobs", click: more }, jobs.answer ? `Show ${number(next)} more` : "Loading…"),
@@ -98,7 +101,7 @@ function show() {
   const isAwaited = showing("jobs") && !jobs.answer && !jobs.refusal;
   if (!isAwaited || question !== kept.question) kept = { question, answer: jobs.answer };
   if (!extent || !showing("jobs")) return fill(byId("jobs"));
-  const problems = [...mistakes(), outside(extent) || []].flat();
+  const problems = [...mistakes(), strayEnd() || []].flat();
   fill(
     byId("jobs"),
     el(

@@ -1,8 +1,8 @@
 // What the address asks of the list of jobs.
 
-import { log } from "../core/log.js";
+import { log, outside } from "../core/log.js";
 import { field } from "../core/state.js";
-import { noTime, parseTime, stamp, toLog } from "../core/time.js";
+import { noTime, parseTime, toLog, toMoment } from "../core/time.js";
 
 /** @param {string} value */
 const either = (value) => value.split(",").join(" or ");
@@ -39,29 +39,22 @@ export function allTime() {
 /** A field that is a time. Null for a record's number, for nothing, and for what cannot be read. @param {string} name */
 export const timeIn = (name) => parseTime(field(name));
 
-/** @param {string} name */
-const isReadable = (name) => /^\d*$/.test(field(name)) || timeIn(name) !== null;
+const ENDS = ["since", "until"];
 
 /** The times that cannot be read, for which nothing is asked. */
-export const mistakes = () => ["since", "until"].filter((name) => !isReadable(name)).map((name) => noTime(field(name)));
+export const mistakes = () => ENDS.map(field).flatMap((typed) => (toMoment(typed) === null ? noTime(typed) : []));
 
-/** What to say of times at which the log has nothing. @param {{ first: number, last: number }} extent */
-export function outside({ first, last }) {
-  const [since, until] = [timeIn("since"), timeIn("until")];
-  const late = [since, until].find((time) => time !== null && time > last);
-  if (late) return `${stamp(late)} is after the log's end, at ${stamp(last)} UTC.`;
-  return until !== null && until < first && `${stamp(until)} is before the log's start, at ${stamp(first)} UTC.`;
+/** A period may begin ahead of the log, and be no mistake. */
+export function strayEnd() {
+  const [since, until] = ENDS.map(timeIn);
+  return outside(until) || (since !== null && since > (log()?.last ?? since) && outside(since));
 }
 
-/** Those of the route. The server would take a time without a zone as one of its own zone. */
+/** Those of the route. */
 export function parameters() {
-  const moment = (/** @type {string} */ name) => {
-    const time = timeIn(name);
-    return time === null ? field(name) : toLog(time);
-  };
   return {
     ...Object.fromEntries([...Object.keys(FILTERS), "sort"].map((name) => [name, field(name)])),
-    since: moment("since"),
-    until: moment("until"),
+    since: toMoment(field("since")),
+    until: toMoment(field("until")),
   };
 }

@@ -1,6 +1,7 @@
 // The jobs as a table, with the figures of `schedlog jobs`. On a phone its rows are cards.
 
 import { el, table } from "../core/dom.js";
+import { fixed } from "../core/format.js";
 import { jobLink, name } from "../core/links.js";
 import { address, field } from "../core/state.js";
 import { duration } from "../core/time.js";
@@ -35,17 +36,12 @@ import { prose, stateOf } from "../job/parts.js";
  * @property {string} tested_on
  */
 
-const HOURS = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
-
-/** @param {number} hours */
-const gpuHours = (hours) => (!hours ? "" : hours < 0.01 ? "<0.01" : HOURS.format(hours));
-
 /** @type {{ title: string, sort: string, text: (job: Job) => string }[]} */
 const FIGURES = [
   { title: "GPUs", sort: "gpus", text: ({ gpus }) => String(gpus || "") },
   { title: "Age", sort: "age", text: (job) => duration(job.age_seconds) },
   { title: "Waited", sort: "wait", text: (job) => duration(job.wait_seconds) },
-  { title: "GPU-hours", sort: "gpu-seconds", text: (job) => gpuHours(job.gpu_seconds / 3600) },
+  { title: "GPU-hours", sort: "gpu-seconds", text: (job) => (job.gpu_seconds ? fixed(job.gpu_seconds / 3600) : "") },
 ];
 
 /** @param {{ title: string, sort: string }} figure */

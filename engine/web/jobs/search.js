@@ -3,7 +3,7 @@
 import { inCluster } from "../core/api.js";
 import { byId, el, fill } from "../core/dom.js";
 import { number } from "../core/format.js";
-import { jobAddress, name } from "../core/links.js";
+import { fullName, jobAddress, name } from "../core/links.js";
 import { log } from "../core/log.js";
 import { source } from "../core/source.js";
 import { visit } from "../core/state.js";
@@ -44,7 +44,7 @@ const matches = source({
 });
 
 /** @param {Match} match */
-const target = ({ key, kind, first }) => jobAddress(`${kind.toLowerCase()}/${key}`, first);
+const target = (match) => jobAddress(fullName(match), match.first);
 
 /** @param {boolean} open */
 function reset(open) {

@@ -1,8 +1,8 @@
 // A table whose rows each have a bar under their name.
 
 import { el, table } from "../core/dom.js";
+import { sum } from "../core/format.js";
 import { address, field } from "../core/state.js";
-import { sum } from "./figures.js";
 
 /** @typedef {import("../core/dom.js").Child} Child */
 /** @typedef {{ tone: string, pattern?: number }} Look `tone` is a CSS variable, and `pattern` tells it apart without colour. */

@@ -1,11 +1,12 @@
 // Where the GPU-hours went, and why some were stranded.
 
 import { el } from "../core/dom.js";
+import { sum } from "../core/format.js";
 import { BLOCKERS } from "../core/words.js";
 import { byModel } from "./answers.js";
 import { bars, swatch } from "./bars.js";
 import { byCause } from "./causes.js";
-import { groupName, hours, linked, share, sum } from "./figures.js";
+import { groupName, hours, linked, share } from "./figures.js";
 import { jobsOf } from "./window.js";
 
 /** @typedef {import("./answers.js").Capacity} Capacity */

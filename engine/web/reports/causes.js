@@ -1,9 +1,10 @@
 // GPU-hours by blocker or by outcome.
 
 import { el } from "../core/dom.js";
+import { sum } from "../core/format.js";
 import { colourOf } from "../core/words.js";
 import { bars } from "./bars.js";
-import { hours, linked, share, sum } from "./figures.js";
+import { hours, linked, share } from "./figures.js";
 
 /**
  * Largest first.

@@ -1,8 +1,8 @@
 // Stacked columns over time.
 
 import { el } from "../core/dom.js";
+import { sum } from "../core/format.js";
 import { mark } from "./bars.js";
-import { sum } from "./figures.js";
 
 /** @typedef {{ label: string, partial: boolean, segments: import("./bars.js").Segment[] }} Column */
 

@@ -1,16 +1,10 @@
 // The figures of reports as text, and the names of a report's groups.
 
 import { el } from "../core/dom.js";
+import { fixed } from "../core/format.js";
 import { isForeign } from "../core/links.js";
 
 export const NONE = "(none)";
-const MONEY = new Intl.NumberFormat("en", { minimumFractionDigits: 2, maximumFractionDigits: 2 });
-
-/** @param {number[]} values */
-export const sum = (values) => values.reduce((all, each) => all + each, 0);
-
-/** @param {number} value */
-export const fixed = (value) => (value > 0 && value < 0.005 ? "<0.01" : MONEY.format(value));
 
 /** @param {number} seconds */
 export const hours = (seconds) => (seconds ? fixed(seconds / 3600) : "0");

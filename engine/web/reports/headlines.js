@@ -1,10 +1,11 @@
 // The few figures that sum up the window.
 
 import { el } from "../core/dom.js";
+import { fixed, sum } from "../core/format.js";
 import { duration } from "../core/time.js";
 import { byModel, byQueue, byTeam, givenPrices, typedPrice } from "./answers.js";
 import { strandedIn } from "./capacity.js";
-import { fixed, hours, share, sum } from "./figures.js";
+import { hours, share } from "./figures.js";
 
 /** @template T @param {string} name @param {import("../core/source.js").Source<T>} from @param {(answer: T) => string[]} read Its figure, and a remark. */
 function headline(name, { answer, refusal }, read) {

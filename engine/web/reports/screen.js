@@ -1,7 +1,6 @@
 // The reports screen: one window, its headline figures, and a panel for each report.
 
 import { byId, el, fill, uncertain } from "../core/dom.js";
-import { plural } from "../core/format.js";
 import { showing } from "../core/frame.js";
 import { fromLog, stretch } from "../core/time.js";
 import { byQueue, onAnswer } from "./answers.js";
@@ -17,18 +16,11 @@ import { fault, windowControls } from "./window.js";
 
 /** @type {import("./panel.js").Report<any>[]} */
 const REPORTS = [use, capacity, stranded, waitsByQueue, worstWaits, waitsBySize, lost, whatIf];
-const MOST_NOTES = 2;
 
 /** Reports share most of their notes, so each is told once. */
 function notes() {
-  const all = [...new Set(REPORTS.flatMap(({ from }) => from.answer?.notes ?? []))];
-  const rest = all.slice(MOST_NOTES);
-  return el(
-    "div",
-    { class: "notes", "data-key": "notes" },
-    uncertain(all.slice(0, MOST_NOTES)),
-    rest.length > 0 && el("details", {}, el("summary", {}, plural(rest.length, "more note")), uncertain(rest)),
-  );
+  const all = new Set(REPORTS.flatMap(({ from }) => from.answer?.notes ?? []));
+  return el("div", { class: "notes", "data-key": "notes" }, uncertain([...all]));
 }
 
 let hasArrived = false;

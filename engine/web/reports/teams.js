@@ -1,9 +1,9 @@
 // The teams of a chart: the largest by themselves, and the rest as one.
 
-import { plural } from "../core/format.js";
+import { plural, sum } from "../core/format.js";
 import { isForeign } from "../core/links.js";
 import { isUnfolded } from "./bars.js";
-import { groupName, NONE, sum } from "./figures.js";
+import { groupName, NONE } from "./figures.js";
 
 /** @typedef {import("./answers.js").UsageRow} UsageRow */
 /** @typedef {import("./bars.js").Look & { name: string, rows: UsageRow[], filter: Record<string, string> | null }} Series */

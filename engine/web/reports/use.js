@@ -1,12 +1,13 @@
 // Use and cost by team, over time.
 
 import { el, table } from "../core/dom.js";
+import { fixed, sum } from "../core/format.js";
 import { lacking } from "../core/source.js";
 import { fromLog, stretch } from "../core/time.js";
 import { byTeam, givenPrices, labels, team } from "./answers.js";
 import { bars, swatch, unfolder } from "./bars.js";
 import { columns } from "./columns.js";
-import { fixed, hours, linked, share, sum } from "./figures.js";
+import { hours, linked, share } from "./figures.js";
 import { teamsOf } from "./teams.js";
 import { showsCost, useControls } from "./use_controls.js";
 import { jobsOf } from "./window.js";

@@ -2,7 +2,7 @@
 
 import { el } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
-import { jobAddress } from "../core/links.js";
+import { fullName, jobAddress } from "../core/links.js";
 import { duration } from "../core/time.js";
 import { byQueue, longest } from "./answers.js";
 import { bars, isUnfolded, swatch, unfolder } from "./bars.js";
@@ -96,13 +96,13 @@ export const worstWaits = {
   id: "worst-waits",
   title: "The worst waits",
   counts:
-    "The jobs with such a wait, by all their waiting up to the window's end: earlier waits and time spent suspended count too.",
+    "The jobs with such a wait, by all their waiting up to the window's end: earlier waits and time spent suspended count too, and time run short of pods does not.",
   from: longest,
   draw(answer) {
     const { items, matched } = answer;
     if (!items.length) return NO_WAITS;
     const rows = items.map(({ key, kind, created, queue, state, gpus, wait_seconds: value }) => {
-      const href = jobAddress(`${kind.toLowerCase()}/${key}`, created);
+      const href = jobAddress(fullName({ key, kind }), created);
       return {
         name: [linked(href, key), queue && el("bdi", { class: "meaning" }, queue)],
         segments: [{ ...MEDIAN, value, href, text: `Waited ${duration(value)}` }],

@@ -1,10 +1,9 @@
 // What the what-if changes: edits of the queues' settings, which reach the address only when the user asks.
 
 import { el } from "../core/dom.js";
-import { number, plural } from "../core/format.js";
+import { number, plural, sum } from "../core/format.js";
 import { field, go, onChange } from "../core/state.js";
 import { show } from "./answers.js";
-import { sum } from "./figures.js";
 
 const NO_PREEMPTION = "*:preemption=off";
 const AMOUNT = /^[+-]?\d{1,9}(\.\d{1,3})?$/;

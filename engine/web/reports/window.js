@@ -1,6 +1,6 @@
 // The window that all reports share, as the address gives it.
 
-import { el, options } from "../core/dom.js";
+import { el, options, VERBATIM } from "../core/dom.js";
 import { log } from "../core/log.js";
 import { addressOf, field, go } from "../core/state.js";
 import { DAY, exact, HOUR, MINUTE, noTime, parseTime, stamp, toLog } from "../core/time.js";
@@ -68,7 +68,7 @@ export function windowControls() {
       "label",
       {},
       label,
-      el("input", { value: field(name), placeholder: stamp(otherwise), spellcheck: "false", change: writing(name) }),
+      el("input", { value: field(name), placeholder: stamp(otherwise), ...VERBATIM, change: writing(name) }),
     );
   return el(
     "div",

@@ -37,14 +37,6 @@
  * @typedef {{ name: string, scheduler?: string, resources: Record<string, { used: number, quota: number | null }>, waiting: number }} Reading
  * @typedef {{ queues: Reading[], gaps: Gap[], has_gpus: boolean }} Readings
  *
- * @typedef {object} Why
- * @property {{ key: string, kind: string } | null} job
- * @property {string} summary
- * @property {{ from: string, to: string | null, holders: { key: string }[] }[]} blockers
- * @property {{ time: string, by: string | null }[]} endings
- * @property {{ time: string, key: string }[]} preempted
- * @property {string[]} notes
- *
  * @typedef {{ name: string, noun: string, scheduler: string, waits: boolean, tones: Record<string, string> }} View
  * @typedef {{ resource: string, used: number, limit: number | null }} Use In thousandths.
  * @typedef {string | number | boolean | null | Use} Cell

@@ -1,6 +1,6 @@
 // The controls above the plot.
 
-import { byId, el, fill, options } from "../core/dom.js";
+import { byId, el, fill, options, VERBATIM } from "../core/dom.js";
 import { showing } from "../core/frame.js";
 import { look } from "../core/log.js";
 import { amend, field } from "../core/state.js";
@@ -8,6 +8,7 @@ import { parseTime, stamp } from "../core/time.js";
 import { BLOCKERS, OUTCOMES } from "../core/words.js";
 import { charted, drawn, GPUS, isFiltered } from "./data.js";
 import { help } from "./help.js";
+import { isInUse } from "./rows.js";
 import { move, onShow, show, toolbar } from "./stage.js";
 import { cursorTime, cursorTo, everything, extent, halted, isLive, kept, zoom } from "./viewport.js";
 
@@ -73,8 +74,7 @@ function timeBox() {
     value: timeText,
     "aria-label": "Cursor time, UTC",
     "aria-invalid": Boolean(field("at")) && cursorTime() === null,
-    autocomplete: "off",
-    spellcheck: "false",
+    ...VERBATIM,
     change: enterTime,
     keydown: (/** @type {Typing} */ { target, key }) => key === "Escape" && (target.value = timeText),
     blur: show,
@@ -98,15 +98,13 @@ onShow(() => {
         value: field("search"),
         "aria-label": "Filter the lanes",
         placeholder: "Filter lanes",
-        autocomplete: "off",
-        autocapitalize: "none",
-        spellcheck: "false",
+        ...VERBATIM,
         input: (/** @type {Typing} */ { target }) => move({ search: target.value, scroll: "" }, "search"),
       }),
       chooser(
         "queue",
         "Queue",
-        options([["", "All queues"], ...pairs(queues.map(({ name }) => name))], field("queue")),
+        options([["", "All queues"], ...pairs(queues.filter(isInUse).map(({ name }) => name))], field("queue")),
       ),
       chooser("state", "State", states()),
       charted() &&

@@ -43,7 +43,7 @@ export function roleOf({ key, created, ended }) {
 }
 
 /** @param {Ending} ending @returns {Child} */
-export const describeEnding = ({ outcome, by, time, seq }) => [
+const describeEnding = ({ outcome, by, time, seq }) => [
   outcome,
   by && [" by ", name(by)],
   ` at ${when(time, 3)} (record ${seq})`,

@@ -2,16 +2,16 @@
 
 import { inCluster } from "../core/api.js";
 import { el, options, table } from "../core/dom.js";
-import { number, plural } from "../core/format.js";
+import { number, plural, sum } from "../core/format.js";
 import { isForeign, name, recordLink } from "../core/links.js";
-import { log } from "../core/log.js";
+import { log, outside } from "../core/log.js";
 import { lacking } from "../core/source.js";
 import { field } from "../core/state.js";
 import { fromLog, noTime, parseTime, stamp, toLog } from "../core/time.js";
 import { views } from "./selection.js";
 import { asking, here, move } from "./stage.js";
 import { caveats, FINDINGS } from "./table.js";
-import { cursorParameter, cursorTime, cursorTo, extent, kept } from "./viewport.js";
+import { cursorParameter, cursorTime, cursorTo, kept } from "./viewport.js";
 
 /** @import { Finding, Report } from "./answers.js" */
 
@@ -25,9 +25,7 @@ const GRACES = [
 /** What is wrong with the address's `checked`. */
 function complaint() {
   const time = parseTime(field("checked"));
-  if (!field("checked")) return "";
-  if (time === null) return noTime(field("checked"));
-  return time < extent().first || time > (log()?.last ?? 0) ? `${stamp(time)} UTC is outside the log.` : "";
+  return field("checked") && (time === null ? noTime(field("checked")) : outside(time));
 }
 
 /** @type {import("../core/source.js").Source<Report>} */
@@ -42,8 +40,7 @@ const report = asking({
 });
 
 export const findingCount = () =>
-  report.answer &&
-  Object.values(report.answer.omitted).reduce((sum, each) => sum + each, report.answer.findings.length);
+  report.answer && report.answer.findings.length + sum(Object.values(report.answer.omitted));
 
 /** @param {Finding} finding */
 function row({ rule, view, key, seq, time, message, hint, evidence }) {

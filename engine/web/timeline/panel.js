@@ -2,12 +2,13 @@
 
 import { inCluster } from "../core/api.js";
 import { el, fill, uncertain } from "../core/dom.js";
-import { cited, jobAddress, name } from "../core/links.js";
+import { fullName, jobAddress, name } from "../core/links.js";
 import { lacking } from "../core/source.js";
 import { field } from "../core/state.js";
 import { renderHistory } from "../job/history.js";
+import { asOf, summaryOf } from "../job/lead.js";
 import { renderPods } from "../job/pods.js";
-import { fullName, job, owner, selected, selectedLane } from "./selection.js";
+import { job, owner, selected, selectedLane } from "./selection.js";
 import { asking, detail, lanes, move, onShow } from "./stage.js";
 import { cursorParameter, cursorTime, kept } from "./viewport.js";
 
@@ -40,7 +41,13 @@ function jobParts() {
   ];
   if (!why) return el("section", {}, lacking(owner.refusal ? owner : job));
   return [
-    el("section", { id: "detail-why" }, el("p", { id: "detail-summary" }, cited(why.summary)), uncertain(why.notes)),
+    el(
+      "section",
+      { id: "detail-why" },
+      el("p", { id: "detail-summary" }, summaryOf(why)),
+      el("p", { class: "muted" }, asOf(why)),
+      uncertain(why.notes),
+    ),
     lane &&
       time !== null &&
       el(

@@ -85,7 +85,7 @@ function draw() {
   );
 }
 
-export function redraw() {
+function redraw() {
   frame ||= requestAnimationFrame(draw);
 }
 

@@ -21,10 +21,14 @@ export function folding(name, isFolded) {
   return (isFolded ? [...others, name || NO_QUEUE] : others).join(",");
 }
 
-/** Queues by name; then the jobs without one; then the queues without jobs. @param {Lane[]} lanes @param {Queue[]} queues */
+/** A series is of a queue's own jobs, so a parent queue would read as empty while its children fill it. @param {Queue} queue */
+export const isInUse = ({ waiting, resources }) =>
+  [waiting, ...Object.values(resources).map(({ used }) => used)].some((steps) => steps.some(([, value]) => value));
+
+/** Queues by name; then the jobs without one; then the queues that are in use by jobs without a lane. @param {Lane[]} lanes @param {Queue[]} queues */
 function grouped(lanes, queues) {
   const groups = Map.groupBy(lanes, (lane) => lane.queue ?? "");
-  const shown = field("search") || field("state") ? [] : queues.map(({ name }) => name);
+  const shown = field("search") || field("state") ? [] : queues.filter(isInUse).map(({ name }) => name);
   for (const name of shown) if (!groups.has(name) && [name, ""].includes(field("queue"))) groups.set(name, []);
   const rank = (/** @type {[string, Lane[]]} */ [name, members]) => (members.length ? Number(!name) : 2);
   return [...groups].sort((a, b) => rank(a) - rank(b) || (a[0] < b[0] ? -1 : 1));

@@ -1,11 +1,13 @@
 // What `select` stands for: one life of a job, or an item that is no job, such as a queue or a node.
 
 import { inCluster } from "../core/api.js";
+import { fullName } from "../core/links.js";
 import { field } from "../core/state.js";
-import { parseTime, toLog } from "../core/time.js";
+import { parseTime, toLog, toMoment } from "../core/time.js";
 import { asking } from "./stage.js";
 
-/** @import { Lane, View, Why } from "./answers.js" */
+/** @import { Lane, View } from "./answers.js" */
+/** @import { Why } from "../job/answer.js" */
 /** @import { Source } from "../core/source.js" */
 
 const JOB = "job";
@@ -26,17 +28,17 @@ export function selected() {
   return { name, view, key: rest.join("/"), isJob: name === JOB || (views && Boolean(view?.waits)) };
 }
 
-/** @param {{ key: string, kind: string }} job */
-export const fullName = ({ key, kind }) => `${kind.toLowerCase()}/${key}`;
-
 /** @param {Lane} lane */
 export const selecting = (lane) => ({ select: `${JOB}/${fullName(lane)}`, life: String(lane.first) });
+
+/** What cannot be read goes to the server as it is, and its refusal is shown. */
+const life = () => toMoment(field("life")) ?? field("life");
 
 /** An item of a view, such as a Workload, belongs to a job, which `why` names. @type {Source<Why>} */
 export const owner = asking({
   url() {
     const item = selected();
-    return item?.view?.waits ? inCluster(`why/${field("select")}`, { until: field("life") }) : null;
+    return item?.view?.waits ? inCluster(`why/${field("select")}`, { until: life() }) : null;
   },
   renew: async (answer) => answer,
 });
@@ -45,9 +47,9 @@ export const owner = asking({
 export const job = asking({
   url() {
     const [item, at] = [selected(), parseTime(field("at"))];
-    if (item?.name === JOB) return inCluster(`job/${item.key}`, { life: field("life") });
-    const life = field("life") || (at !== null && toLog(at));
-    return owner.answer?.job ? inCluster(`job/${fullName(owner.answer.job)}`, { life }) : null;
+    if (item?.name === JOB) return inCluster(`job/${item.key}`, { life: life() });
+    const then = life() || (at !== null && toLog(at));
+    return owner.answer?.job ? inCluster(`job/${fullName(owner.answer.job)}`, { life: then }) : null;
   },
 });
 

@@ -1,7 +1,7 @@
 // The table of a view as it was at the cursor.
 
 import { inCluster } from "../core/api.js";
-import { el, table, uncertain } from "../core/dom.js";
+import { el, table, uncertain, VERBATIM } from "../core/dom.js";
 import { amount, clamp, number } from "../core/format.js";
 import { isForeign, name, recordLink } from "../core/links.js";
 import { lacking } from "../core/source.js";
@@ -118,9 +118,7 @@ export function tableTools() {
       value: field("filter"),
       "aria-label": "Filter the table",
       placeholder: "Filter table",
-      autocomplete: "off",
-      autocapitalize: "none",
-      spellcheck: "false",
+      ...VERBATIM,
       input: (/** @type {{ target: HTMLInputElement }} */ { target }) =>
         move({ filter: target.value, offset: "" }, "filter"),
     }),

@@ -54,6 +54,8 @@ onShow(() => {
   const isOffered = (/** @type {import("./answers.js").View} */ view) =>
     filled.some((each) => each === view || (each.waits && each.scheduler === view.scheduler));
   const offered = views?.filter((view) => isOffered(view) || moment.refusal) ?? [];
+  // Among several schedulers, the jobs of one would pass for all, and two tabs may have one name.
+  const isMixed = new Set(offered.flatMap(({ waits, scheduler }) => (waits ? scheduler : []))).size > 1;
   panes.style.setProperty("--lower", `${share()}%`);
   divider.ariaValueNow = String(share());
   fill(
@@ -64,7 +66,12 @@ onShow(() => {
       el(
         "div",
         { id: "tabs", role: "tablist", "aria-label": "Views", keydown: onKey },
-        offered.map(({ name, noun }) => tab(name, `${noun}s`, known?.counts[name], name === current, !answer)),
+        [...Map.groupBy(offered, ({ scheduler }) => scheduler)].map(([scheduler, own]) => [
+          isMixed &&
+            own.some(({ waits }) => waits) &&
+            el("span", { class: "scheduler", "aria-hidden": true }, scheduler),
+          own.map(({ name, noun }) => tab(name, `${noun}s`, known?.counts[name], name === current, !answer)),
+        ]),
         tab(FINDINGS, "Findings", findingCount(), current === FINDINGS),
       ),
       current !== FINDINGS && tableTools(),

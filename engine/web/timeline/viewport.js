@@ -2,9 +2,9 @@
 
 import { clamp } from "../core/format.js";
 import { showing } from "../core/frame.js";
-import { log, look, onNews, renew } from "../core/log.js";
+import { log, look, onNews, outside, renew } from "../core/log.js";
 import { field, onChange } from "../core/state.js";
-import { DAY, exact, noTime, parseTime, SECOND, toLog } from "../core/time.js";
+import { DAY, noTime, parseTime, SECOND, toLog } from "../core/time.js";
 import { isAwaited, selectedLane, selecting } from "./selection.js";
 import { move, show } from "./stage.js";
 
@@ -102,9 +102,9 @@ export function complaints() {
   );
   if (from !== null && to !== null && to <= from) found.push("The address's range ends before it begins.");
   if (isLive() || !sought.isAnswered) return found;
-  const outside = `is outside the log, which runs from ${exact(first)} to ${exact(last)} UTC.`;
-  if (at !== null && !inLog(at)) found.push(`${exact(at)} UTC ${outside}`);
-  else if ((from ?? first) > last || (to ?? last) < first) found.push(`The address's range ${outside}`);
+  const stray = (from ?? first) > last ? from : (to ?? last) < first ? to : null;
+  const complaint = outside(at, extent()) || outside(stray, extent());
+  if (complaint) found.push(complaint);
   return found;
 }
 
