@@ -13,7 +13,7 @@ from ...projections.audit.lookup import JOB
 from ...projections.builtin import BUILTIN, SHARED_VIEWS
 from ..errors import Forbidden
 from ..queries.filters import split_names
-from ..tenancy.censor import GROUPS
+from ..tenancy.censor import GROUPS, OWN_GROUPS
 from ..tenancy.tenant import Tenant
 from .access import KUBE_TOKEN
 from .censoring import CensoredResponse
@@ -51,7 +51,7 @@ OPENINGS = {
     "get_diff": Opening(("added", "removed", "changed", "transient")),
     "get_check": Opening(("findings",)),
     "get_jobs": Opening(view=JOB),
-    "get_usage": Opening(view=GROUPS),
+    "get_usage": Opening(view=OWN_GROUPS),
     "get_prices": Opening(),
     "get_labels": Opening(),
     "get_capacity": Opening(view=GROUPS),

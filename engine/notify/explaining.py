@@ -13,9 +13,8 @@ from ...projections.notify.notice import FINDING, WAITED, Notice
 from ..jetstream.connection import TRANSIENT_ERRORS
 from ..log.base import Log
 from ..queries.why import Why, why
-from ..tenancy.censor import Censor
 from ..tenancy.directory import Directory
-from ..tenancy.tenant import Tenant
+from ..tenancy.tenant import About, Tenant
 from .outbox import Message
 
 _MOST_NOTES = 3
@@ -50,7 +49,7 @@ class Explainer:
                 structs.replace(each, message="", hint="") if each.audience else each
                 for each in message.notices
             ]
-            message.notes = ["the details could not be worked out in time: follow the link"]
+            message.notes = ["the details could not be worked out: follow the link"]
         message.is_explained = True
 
     async def _explain(self, message: Message) -> None:
@@ -74,7 +73,7 @@ class Explainer:
     def _censored(self, text: str, notice: Notice) -> str:
         if not notice.audience:
             return text
-        return Censor({self._log.cluster: Tenant(self._directory, notice.audience)}).text(text)
+        return Tenant(self._directory, notice.audience).sentence(text, About.OWN)
 
     async def _why(self, notice: Notice) -> Why:
         """As of now, unless another job has taken the name since."""

@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from functools import cache, reduce
 from typing import Any
 
-from ...projections.builtin import SHARED_VIEWS
-from .tenant import Tenant
+from .tenant import About, Tenant
 
 # In the place of a view: the keys are those of groups, such as `queue, namespace/job`.
 GROUPS = "(groups)"
+# Likewise, where the query has made one group of all that is not the tenant's.
+OWN_GROUPS = "(own groups)"
 # Their values are the names of what is shared, or words of Kubernetes or of schedlog.
 _NO_NAMES = re.compile(
     "api_?[vV]ersion|blocker|cluster|cluster_queue|cursor|group|kind|machine|model|next|node|op|outcome|phase|rule|"
@@ -47,7 +48,9 @@ class Censor:
         def own_only(match: re.Match[str]) -> str:
             offered = re.split(" or |, ", match[1] or match[2])
             own = [name for name in offered if not any(each.is_foreign_name(name) for each in self._all)]
-            return f" Did you mean {' or '.join(own)}?" if own else ""
+            if not own:
+                return ""
+            return f" Did you mean {' or '.join(own)}?" if match[1] else f" There are: {', '.join(own)}."
 
         return self.text(_SUGGESTION.sub(own_only, message))
 
@@ -63,7 +66,7 @@ class Censor:
             return [self.value(each, view) for each in value]
         if isinstance(value, dict) and (cluster := _string(value, "cluster")) in self._tenants:
             tenant = self._tenants[cluster]
-            return _Walk(tenant).visit(value, "", view, False) if tenant else value
+            return _Walk(tenant).start(value, "", view) if tenant else value
         if isinstance(value, dict) and len(self._tenants) > 1:
             return {
                 name: self.value(inner, view) if name == "items" else self._by_all(inner, name, view)
@@ -72,7 +75,7 @@ class Censor:
         return self._by_all(value, "", view)
 
     def _by_all(self, value: Any, name: str, view: str) -> Any:
-        return reduce(lambda masked, each: _Walk(each).visit(masked, name, view, False), self._all, value)
+        return reduce(lambda masked, each: _Walk(each).start(masked, name, view), self._all, value)
 
 
 def _string(fields: dict[str, Any], name: str) -> str:
@@ -80,61 +83,70 @@ def _string(fields: dict[str, Any], name: str) -> str:
 
 
 def _view_of(item: dict[str, Any], view: str) -> str:
-    return view if view == GROUPS else _string(item, "view") or view
+    return view if view in (GROUPS, OWN_GROUPS) else _string(item, "view") or view
 
 
 def _sees(tenant: Tenant, item: dict[str, Any], view: str) -> bool:
     if namespace := _string(item, "namespace"):
         return namespace in tenant.namespaces or namespace.startswith("(")
     view = _view_of(item, view)
-    return view in ("", GROUPS) or not isinstance(key := item.get("key"), str) or tenant.sees(view, key)
+    key = item.get("key")
+    return view in ("", GROUPS, OWN_GROUPS) or not isinstance(key, str) or tenant.sees(view, key)
 
 
 class _Walk:
-    """What is `shared` was written by others, so any word in it may be a name. A tenant's own `spec` has none."""
+    """It goes down an answer, and keeps track of what each text is `about`. A tenant's own `spec` has no names."""
 
     def __init__(self, tenant: Tenant) -> None:
         self._tenant = tenant
         self._text = cache(self._masked)
 
-    def visit(self, value: Any, name: str, view: str, shared: bool) -> Any:
+    def start(self, value: Any, name: str, view: str) -> Any:
+        return self.visit(value, name, view, About.OWN if view == OWN_GROUPS else About.UNKNOWN)
+
+    def visit(self, value: Any, name: str, view: str, about: About) -> Any:
         if isinstance(value, str):
-            return self._text(value, name, shared)
+            return self._text(value, name, about)
         if isinstance(value, dict):
             if name in _MAPS:
-                return {self._text(k, "", False): self._entry(k, each, shared) for k, each in value.items()}
-            return self._object(value, view, shared)
+                if name == "annotations" and about is About.OWN:
+                    about = About.UNKNOWN  # A scheduler may name an evictor there, apart from its namespace.
+                return {self._name(k, about): self._entry(k, each, about) for k, each in value.items()}
+            return self._object(value, view, about)
         if not isinstance(value, list):
             return value
-        masked = [self.visit(each, name, view, shared) for each in value]
+        masked = [self.visit(each, name, view, about) for each in value]
         # Members are sorted by name, and their places would tell of the hidden ones. A row's cells are no members.
         are_members = name != "rows" and masked != value and all(type(each) is str for each in value)
         return sorted(masked) if are_members and value == sorted(value) else masked
 
-    def _entry(self, key: str, value: Any, shared: bool) -> Any:
-        return self.visit(value, key if key.endswith("-namespace") else "", "", shared)
+    def _name(self, name: str, about: About) -> str:
+        """That of a field is a plain word, whoever wrote it."""
+        return self._text(name, "", About.UNKNOWN if about is About.SHARED else about)
 
-    def _masked(self, text: str, name: str, shared: bool) -> str:
+    def _entry(self, key: str, value: Any, about: About) -> Any:
+        return self.visit(value, key if key.endswith("-namespace") else "", "", about)
+
+    def _masked(self, text: str, name: str, about: About) -> str:
         tenant = self._tenant
-        if _NO_NAMES(name) or (name in _IMAGES and not shared):
+        if _NO_NAMES(name) or (name in _IMAGES and about is not About.SHARED):
             return text
         if (name in _REFERENCES and _IS_KEY(text)) or _HOLDS_A_NAMESPACE(name):
             is_own = not text or text.partition("/")[0] in tenant.namespaces or text.startswith("(")
             return text if is_own else tenant.stand_in(text)
-        return tenant.value(text, shared)
+        return tenant.value(text, about)
 
-    def _object(self, fields: dict[str, Any], view: str, shared: bool) -> dict[str, Any]:
+    def _object(self, fields: dict[str, Any], view: str, about: About) -> dict[str, Any]:
         view = _view_of(fields, view)
         if "metadata" in fields:
             return self._kube_object(fields)
         if not _sees(self._tenant, fields, view):
             return self._anonymous(fields)
-        if isinstance(key := fields.get("key"), str) and view:
+        if isinstance(key := fields.get("key"), str) and (view or about is About.OWN):
             # Within an item, a `key` may be that of a taint.
-            view, shared = "", view in SHARED_VIEWS and "/" not in key
+            view, about = "", about if view == OWN_GROUPS else self._tenant.about(view, key)
         return {
-            self._text(name, "", False): self.visit(inner, name, view, shared)
-            for name, inner in fields.items()
+            self._name(name, about): self.visit(inner, name, view, about) for name, inner in fields.items()
         }
 
     def _kube_object(self, fields: dict[str, Any]) -> dict[str, Any]:
@@ -145,8 +157,9 @@ class _Walk:
             fields = fields | {
                 "status": {name: each for name, each in status.items() if name not in _OF_PODS}
             }
+        about = About.OWN if is_own else About.SHARED
         return {
-            name: inner if is_own and name == "spec" else self.visit(inner, name, "", not is_own)
+            name: inner if is_own and name == "spec" else self.visit(inner, name, "", about)
             for name, inner in fields.items()
         }
 
@@ -155,7 +168,7 @@ class _Walk:
 
         def blank(name: str, value: Any) -> Any:
             if name in _ANONYMOUS or _NO_NAMES(name) or not isinstance(value, str | list | dict):
-                return self.visit(value, name, "", False)
+                return self.visit(value, name, "", About.UNKNOWN)
             if name in ("key", "name", "namespace") and value and isinstance(value, str):
                 return self._tenant.stand_in(value)
             return type(value)()

@@ -3,6 +3,7 @@
 import hmac
 import re
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
 from ...events import kinds
@@ -50,6 +51,19 @@ _MENTION = re.compile(
 _IS_LABEL = re.compile(r"[a-z0-9][a-z0-9-]*").fullmatch
 # Only the messages about an eviction have the UID of an object of another namespace.
 _ABOUT_AN_EVICTION = re.compile("preempt|reclaim|evict", re.IGNORECASE).search
+# Not so "preemption: 0/3 nodes are available", with which kube-scheduler ends each refusal.
+_TELLS_OF_AN_EVICTION = re.compile("preempt(?!ion)|reclaim|evict", re.IGNORECASE).search
+
+
+class About(Enum):
+    """What a text belongs to, and so which of its words may be another team's names."""
+
+    # A name without a namespace is one of the tenant's namespace, unless it is an application's or an evictor's.
+    OWN = auto()
+    # A plain word such as `main` is taken for no name.
+    UNKNOWN = auto()
+    # It was written by others, so any word may be a name.
+    SHARED = auto()
 
 
 @dataclass(frozen=True)
@@ -68,6 +82,12 @@ class Tenant:
             return key in self.namespaces
         return key.split("/")[-2] in self.namespaces if "/" in key else self._owns_app(key)
 
+    def about(self, view: str, key: str) -> About:
+        if view in SHARED_VIEWS and "/" not in key:
+            return About.SHARED
+        is_own = view not in (*SHARED_VIEWS, LOG) and self.sees(view, key)
+        return About.OWN if is_own else About.UNKNOWN
+
     def sees_record(self, record: dict[str, Any]) -> bool:
         if record["type"] in APP_RECORDS:
             return self._owns_app(record.get("app", ""))
@@ -81,18 +101,27 @@ class Tenant:
         """Each name has its own, so that lists keep their lengths and changes can be applied to them."""
         return f"{OTHER_TEAM}/{hmac.digest(self.secret, name.encode(errors='replace'), 'sha256')[:6].hex()}"
 
-    def value(self, text: str, strict: bool = False) -> str:
-        """A field's text. Unless `strict`, a plain word such as `main` is taken for no name."""
+    def value(self, text: str, about: About) -> str:
+        """A field's text."""
         if " " in text or not (whole := _MENTION.fullmatch(text)):
-            return self.sentence(text)
+            return self.sentence(text, about)
         if "/" not in text:
-            if _IS_AMOUNT(text) and text not in self.directory.apps:
+            if (about is About.OWN or _IS_AMOUNT(text)) and text not in self.directory.apps:
                 return text
-            return self.stand_in(text) if self._is_foreign(text, strict) else text
+            return self.stand_in(text) if self._is_foreign(text, about is About.SHARED) else text
         return self.stand_in(text) if self._is_foreign_path(whole["path"], "") else text
 
-    def sentence(self, text: str) -> str:
+    def sentence(self, text: str, about: About = About.UNKNOWN) -> str:
         is_about_an_eviction = _ABOUT_AN_EVICTION(text)
+        is_own, names_an_evictor = about is About.OWN, _TELLS_OF_AN_EVICTION(text)
+
+        def may_be_foreign(name: str, noun: str, start: int) -> bool:
+            """In a text about its own. An application named `last` takes no word out of "for the last 5m"."""
+            if name in self.directory.apps:
+                return bool(noun or not name.isalpha() or text.endswith(" for ", 0, start))
+            return bool(names_an_evictor) or (
+                noun in ("in", "namespace") and name in self.directory.namespaces
+            )
 
         def mask(match: re.Match[str]) -> str:
             path, noun = match["path"], (match["noun"] or "").lower()
@@ -100,11 +129,15 @@ class Tenant:
                 return match[0]
             lead = match[0].removesuffix(path)
             if "/" in path:
-                if not self._is_foreign_path(path, noun):
+                is_a_file = is_own and text.endswith("/", 0, match.start("path"))
+                if is_a_file or not self._is_foreign_path(path, noun):
                     return match[0]
                 return lead + (ANOTHERS_JOB if noun in ("", "by") else HIDDEN)
-            is_hidden = is_about_an_eviction if UID.fullmatch(path) else self._is_foreign_after(noun, path)
-            return lead + HIDDEN if is_hidden else match[0]
+            if UID.fullmatch(path):
+                return lead + HIDDEN if is_about_an_eviction else match[0]
+            if is_own and not may_be_foreign(path, noun, match.start("path")):
+                return match[0]
+            return lead + HIDDEN if self._is_foreign_after(noun, path) else match[0]
 
         return _MENTION.sub(mask, text)
 

@@ -10,9 +10,9 @@ from schedlog.engine.errors import Unreachable
 from schedlog.engine.jetstream.target import Target
 from schedlog.engine.kube.reviews import Reviewer, User
 from schedlog.engine.log.opening import open_log
-from schedlog.engine.tenancy.censor import GROUPS, Censor
+from schedlog.engine.tenancy.censor import GROUPS, OWN_GROUPS, Censor
 from schedlog.engine.tenancy.directory import Directory
-from schedlog.engine.tenancy.tenant import Tenant
+from schedlog.engine.tenancy.tenant import About, Tenant
 from schedlog.engine.transfer.importing import import_files
 from schedlog.events.builders import ClusterQueueBuilder, JobBuilder, NodeBuilder, PodBuilder
 from schedlog.events.redact import Redactor
@@ -87,6 +87,34 @@ def test_sentences(tenant):
         assert tenant.sentence(text) == text
 
 
+def test_an_own_answer_keeps_the_words_that_are_also_anothers_names(tenant):
+    censor, own = Censor({"c": tenant}), {"view": "workloads", "key": "ml/train"}
+    for text in (
+        "big-run",
+        "its namespace has no LocalQueue big-run",
+        'persistentvolumeclaim "big-run" not found. preemption: 0/1 nodes are available',
+        "container big-run of task main ran out of memory",
+        "the etl step was preempted",
+        "cannot open /vision/big-run/shard-1",
+    ):
+        answer = own | {"said": [text], "labels": {"project": text}, "tasks": {"big-run": 1}}
+        event = {"metadata": {"namespace": "ml"}, "message": text}
+        assert censor.value([answer, event]) == [answer, event]
+        assert "big-run" not in str(censor.value(answer | {"view": "nodes", "key": "gpu-1"}))
+    usage = {"items": [{"key": "big-run", "by": {"label:project": "big-run"}}]}
+    assert censor.value(usage, OWN_GROUPS) == usage
+    for text in (
+        "evicted for big-run",
+        "behind vision/big-run",
+        "it was preempted for etl",
+        "from application etl",
+        "Pod in batch was not watched",
+    ):
+        assert tenant.sentence(text, About.OWN) == tenant.sentence(text) != text
+    holders = [{"key": "vision/main", "queue": "big-run"}, {"namespace": "vision", "queue": "big-run"}]
+    assert "big-run" not in str(censor.value(own | {"holders": holders}))
+
+
 def test_what_is_whose(tenant):
     asked = ["jobs ml/x", "all-jobs job/ml/x", "nodes any", "namespaces ml", "apps mine"]
     refused = [
@@ -121,6 +149,7 @@ def test_objects(tenant):
 def test_suggestions(tenant):
     error = Censor({"c": tenant}).error
     assert error("no ml/trai. Did you mean vision/train or ml/train?") == "no ml/trai. Did you mean ml/train?"
+    assert error("no x. There are: ml/a, vision/b, ml/c.") == "no x. There are: ml/a, ml/c."
     assert error("no x. There are: etl, vision/a.b. The log is cut.") == "no x. The log is cut."
 
 

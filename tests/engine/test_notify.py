@@ -268,7 +268,7 @@ async def test_a_message_goes_out_although_why_is_too_slow(site, hook):
         await site.put(pod("huge", 16))
         [body] = await hook.has(1)
     assert body["summary"] == "ml/huge can never fit."
-    assert body["notes"] == ["the details could not be worked out in time: follow the link"]
+    assert body["notes"] == ["the details could not be worked out: follow the link"]
 
 
 async def test_the_command_tells_of_a_wait_in_a_real_and_quiet_cluster(kube, nats_url, cluster, hook):
