@@ -7,7 +7,7 @@ from typing import Annotated
 from ..jetstream.target import Target
 from .commands import command, option
 from .door import ADDRESS
-from .ignored import no_effect
+from .ignored import no_effect, warn
 from .recording import Listen, serving
 
 
@@ -46,7 +46,7 @@ async def notify_(
     from ..notify.settings import DEFAULT, page_address, webhooks_of
     from ..runtime.health import health_server
 
-    webhooks, page = webhooks_of(webhook, format, rules, waited), page_address(page_url)
+    webhooks, page = webhooks_of(webhook, format, rules, waited, warn), page_address(page_url)
     if all(hook.name != DEFAULT for hook in webhooks):
         no_effect("webhook", "when each rule has a webhook of its own: add the rule {} to post all to it")
 

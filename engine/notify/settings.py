@@ -5,6 +5,7 @@ A webhook's URL is a secret, so no error quotes one, nor any text that may be on
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import sha256
 from pathlib import Path
@@ -15,11 +16,12 @@ from msgspec import UNSET, Struct, UnsetType
 from yarl import URL
 
 from ...events.errors import BadInput, suggest
-from ...projections.notify.notice import EVENTS, KILLS
+from ...projections.notify.notice import EVENTS, KILLS, WAITED
 from ...projections.notify.rules import Rule, Term
 from ..log.moments import parse_duration
 from ..queries.filters import split_names
 from ..queries.labels import label_terms
+from ..runtime.progress import QUIET
 from ..runtime.yaml_data import load_yaml
 
 JSON, SLACK = "json", "slack"
@@ -29,8 +31,9 @@ _MOST_BYTES = 2**20
 _LONGEST_WAIT = 366 * 86400
 _EXAMPLE = "`rules: [{namespace: nlp, webhook_env: NLP_WEBHOOK}]`"
 _NAMESPACE = re.compile(r"[a-z0-9]([a-z0-9-]*[a-z0-9])?").fullmatch
+_QUEUE = re.compile(r"[\w.:#/@-]+").fullmatch
 _VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}").fullmatch
-_ADDRESS = re.compile(r"[\w.+-]*(?:://|\.[a-z]{2,}/services/)[^\s'`]*")
+_ADDRESS = re.compile(r"[\w.+-]*(?:://|\.[a-z]{2,}/services/)[^\s'`]+")
 _Names = str | list[str] | UnsetType
 
 
@@ -61,12 +64,20 @@ class _File(Struct, forbid_unknown_fields=True):
     rules: list[Any] | None = None
 
 
-def webhooks_of(url: str | None, format: str | None, rules: Path | None, waited: str) -> list[Webhook]:
+def webhooks_of(
+    url: str | None,
+    format: str | None,
+    rules: Path | None,
+    waited: str,
+    warn: Callable[[str], None] = QUIET.warn,
+) -> list[Webhook]:
     """Without rules, all goes to `url`. Rules that share a URL share a webhook, which gets no fact twice."""
     url, seconds = _url(url, "--webhook") if url else "", _length(waited)
     entries = _read(rules) if rules else []
     if not (url or entries):
         raise BadInput("there is nowhere to post: set SCHEDLOG_WEBHOOK, or give --webhook or --rules")
+    if rules and not entries:
+        warn(f"{rules} has no rules, so all is posted to --webhook")
     by_url: dict[str, Webhook] = {}
     stated: dict[str, str] = {}
     for number, given in enumerate(entries or [{}], 1):
@@ -78,9 +89,11 @@ def webhooks_of(url: str | None, format: str | None, rules: Path | None, waited:
             if entry.format and stated.setdefault(own, entry.format) != entry.format:
                 raise BadInput("an earlier rule gives its webhook another format")
             hook.format = stated.get(own, usual)
-            hook.rules.append(_rule(entry, seconds))
+            hook.rules.append(rule := _rule(entry, seconds))
         except (BadInput, msgspec.ValidationError) as error:
             raise BadInput(f"rule {number} in {rules}: {_without_addresses(error)}") from None
+        if entry.waited is not UNSET and WAITED not in rule.events:
+            warn(f"rule {number} in {rules}: its waited has no effect, as its events lack {WAITED}")
     return list(by_url.values())
 
 
@@ -103,7 +116,7 @@ def _url(text: str, where: str) -> str:
     except ValueError:
         is_valid = False
     if not is_valid or " " in text:
-        raise BadInput(f"{where} is no URL: it needs https:// or http://, a host, and no spaces")
+        raise BadInput(f"{where} is no URL: it needs https:// or http:// and a host, and no spaces")
     return text
 
 
@@ -134,9 +147,11 @@ def _destination(entry: _Entry, default: str) -> tuple[str, str]:
 
 def _rule(entry: _Entry, waited: float) -> Rule:
     namespaces, events = _names(entry.namespace, "namespace"), _names(entry.events, "events")
-    for name in sorted(namespaces):
-        if not _NAMESPACE(name):
-            raise BadInput(f"{name[:80]!r} is no name of a namespace: list each, as there are no patterns")
+    queues = _names(entry.queue, "queue")
+    for what, names, is_name in (("namespace", namespaces, _NAMESPACE), ("queue", queues, _QUEUE)):
+        for name in sorted(names):
+            if not is_name(name):
+                raise BadInput(f"{name[:80]!r} is no name of a {what}: list each, as there are no patterns")
     known = (*EVENTS, *KILLS)
     for name in sorted(events.difference(known)):
         raise BadInput(
@@ -145,7 +160,7 @@ def _rule(entry: _Entry, waited: float) -> Rule:
     return Rule(
         waited=waited if entry.waited is UNSET else _length(entry.waited),
         namespaces=namespaces,
-        queues=_names(entry.queue, "queue"),
+        queues=queues,
         selector=_terms(entry.selector),
         events=events or frozenset(EVENTS),
     )

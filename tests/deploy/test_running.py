@@ -195,6 +195,8 @@ def test_an_upgrade_with_reused_values_turns_on_tenants_tls_and_notify(kube, iss
 
 def test_backups_outlast_failures_and_the_loss_of_the_log_and_are_restored(release, host, tmp_path):
     values = {"backup": {"enabled": True, "keep": 2}, "archiver": {"keep": "90d"}}
+    notes = release.install(values | {"notify": EVERYTHING["notify"]}, "--dry-run=client")
+    assert re.findall(r"WARNING: (\w+ \w+)", notes) == ["Notifications link"]
     assert "WARNING" not in release.install(values)
     nats = release.run("nats")["nats"]
     volume = tmp_path / "backup/backups"

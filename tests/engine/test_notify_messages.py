@@ -46,6 +46,14 @@ def test_rules_that_share_a_url_share_a_webhook(read):
     assert read("rules: []") == read("") == webhooks_of(URL, None, None, "1h")
 
 
+def test_rules_with_no_effect_get_a_warning(read, caplog):
+    read(RULES + "  - {queue: root.ml_1, waited: 5m, events: [waited]}")
+    read("# rules:\n#   - namespace: nlp")
+    read("rules: [{}, {waited: 5m, events: [killed]}]")
+    empty, idle = caplog.messages
+    assert "no rules, so all is posted" in empty and re.match("rule 2 .* waited has no effect", idle)
+
+
 def test_slacks_host_means_its_form_unless_told_otherwise():
     assert [webhooks_of(OTHER, given, None, "1h")[0].format for given in (None, "json")] == ["slack", "json"]
 
@@ -58,11 +66,13 @@ def test_slacks_host_means_its_form_unless_told_otherwise():
         (f"rules:\n\t- webhook: {URL}\n", "line 2 .* tab"),
         (f"rules: [{{webhook_env: {URL}}}]", "name of a variable"),
         (f"rules: [{{format: {URL}}}]", "format"),
-        (f"rules: [{{}}, {{webhook: chat.example/{SECRET}}}]", "rule 2 .* no URL"),
+        (f"rules: [{{}}, {{webhook: chat.example/{SECRET}}}]", "rule 2 .* needs https:// or http://"),
         ("rules: [{webhook_env: UNSET_HOOK}]", "UNSET_HOOK is not set"),
         ("rules: [{namespace: }]", "got `null`"),
         ("rules: [{namespace: []}]", "empty"),
         ("rules: [{namespace: 'team-*'}]", "no patterns"),
+        ("rules: [{queue: 'gpu-*'}]", "no name of a queue"),
+        ("rules: [{queue: “gpus”}]", "no name of a queue"),
         ("rules: [{namespace: a, namespace: b}]", "given twice"),
         ("rules: [{events: [never-fit]}]", "Did you mean never-fits"),
         ("rules: [{waited: soon}]", "not a duration"),

@@ -35,9 +35,18 @@
 {{- if and (.Values.ingress).enabled (not .Values.ingress.host) }}
 {{- fail "ingress.enabled needs ingress.host" }}
 {{- end }}
-{{- with .Values.notify }}
-{{- if and .enabled (not (or .webhookSecret .env)) }}
-{{- fail "notify.enabled needs notify.webhookSecret, the name of a Secret with the key `url`" }}
+{{- if (.Values.notify).enabled }}
+{{- $variables := empty .Values.notify.webhookSecret | ternary list (list "SCHEDLOG_WEBHOOK") }}
+{{- range .Values.notify.env }}
+{{- $variables = append $variables .name }}
+{{- end }}
+{{- range .Values.notify.rules | default (list dict) }}
+{{- if and .webhook_env (not (has .webhook_env $variables)) }}
+{{- fail (printf "notify.rules names the variable %s: set it in notify.env" .webhook_env) }}
+{{- end }}
+{{- if not (or .webhook .webhook_env (has "SCHEDLOG_WEBHOOK" $variables)) }}
+{{- fail "notify.enabled needs notify.webhookSecret, the name of a Secret with the key `url`, unless each rule has a webhook of its own" }}
+{{- end }}
 {{- end }}
 {{- end }}
 {{- range $key, $_ := include "schedlog.labels" (list . "server") | fromYaml }}
