@@ -18,15 +18,15 @@ def _typed(*names: str) -> bool:
 
 def refuse_server(command: str, options: dict[str, Any]) -> None:
     """For a command that needs the log itself."""
-    if options.pop("server", None) is None:
-        return
+    server = options.pop("server", None)
     if _typed("server"):
         raise BadInput(
             f"{command} cannot work through a server, as it needs the log itself: run it with --nats, "
             "or where the server runs"
         )
-    if not any(map(options.get, _LOCAL)):
-        warn(f"{command} cannot work through SCHEDLOG_SERVER, so it uses the store on this machine")
+    if (server is not None or is_plugin()) and not any(map(options.get, _LOCAL)):
+        which = "a context's server" if server is None else "SCHEDLOG_SERVER"
+        warn(f"{command} cannot work through {which}, so it uses the store on this machine")
 
 
 def choose_place(options: dict[str, Any]) -> None:

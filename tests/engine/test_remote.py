@@ -419,6 +419,12 @@ def test_the_plugin_has_kubectls_namespaces(kubeconfig):
     assert "job/tune is ambiguous" in plugin(kubeconfig, "why job/tune")[2]
 
 
+def test_the_plugin_warns_before_it_takes_this_machines_store_for_the_servers(site, kubeconfig, tmp_path):
+    said = plugin(kubeconfig, "verify", XDG_DATA_HOME=str(tmp_path))[2]
+    assert "verify cannot work through a context's server" in said
+    assert plugin(kubeconfig, f"verify --nats {site.nats} --cluster small")[::2] == (0, "")
+
+
 def test_the_contexts_token_goes_only_to_the_contexts_server(site, kubeconfig):
     ca = {"SCHEDLOG_SERVER_CA": str(site.cert)}
     assert "needs a token" in plugin(kubeconfig, f"status --context other --server {site.url}", **ca)[2]
