@@ -12,6 +12,7 @@ from ..ledger.details import WithStatus, detail
 from ..wording import NO_QUOTA, NO_ROOM, Meaning, ReasonSources, Wording
 from .states import true_conditions
 
+AWAITS_READY_PODS = "waiting for all admitted workloads to be in PodsReady"
 _OLD, _NEW = "Kueue 0.13", "Kueue 0.19"
 
 WORDINGS = (
@@ -90,7 +91,7 @@ WORDINGS = (
         "couldn't assign flavors to pod set main: flavor h100 doesn't match node affinity",
     ),
     Wording(
-        r"waiting for all admitted workloads to be in PodsReady",
+        AWAITS_READY_PODS,
         Meaning(("behind",)),
         _NEW,
         "waiting for all admitted workloads to be in PodsReady condition",

@@ -321,6 +321,12 @@ def test_it_names_what_it_leaves_out():
     plain = simulator(story([queue("q", 8)], job("a", "q", 8, 0)))
     assert plain.unmodelled(Change()) == []
     assert plain.unmodelled(Change([queue("q", 8, fairSharing={"weight": 2}).obj()])) == ["fair sharing"]
+    said = "waiting for all admitted workloads to be in PodsReady condition"
+    refusal = {"type": "QuotaReserved", "status": "False", "reason": "Waiting", "message": said}
+    held = workload("w", "q", 1).set("status", "conditions", value=[refusal]).added(at(1))
+    assert simulator(story([queue("q", 8)], [held])).unmodelled(Change()) == [
+        "blockAdmission of waitForPodsReady"
+    ]
 
 
 @pytest.mark.parametrize(

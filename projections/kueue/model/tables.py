@@ -19,6 +19,7 @@ from ..demands import Demand
 from ..limits import FOREIGN, UNAVAILABLE
 from ..settings import KINDS
 from ..states import WORKLOADS
+from ..wordings import AWAITS_READY_PODS
 
 # A Workload's stages. It holds quota in the middle three, and the last two end it.
 QUEUED, HELD, RESERVED, ADMITTED, EVICTED, FINISHED, WITHDRAWN = (
@@ -34,6 +35,7 @@ HOLDING = (RESERVED, ADMITTED, EVICTED)
 # The condition that tells when a stage began.
 _BEGUN_BY = {QUEUED: "Requeued", ADMITTED: "Admitted"}
 PARTIAL, RECLAIMED, SLICES = "partial admission", "quota given back as pods finish", "elastic jobs"
+ONE_AT_A_TIME = "blockAdmission of waitForPodsReady"
 # An object states its times to the second, and by another clock than the log's.
 _SLACK = 2
 # Pods that end together give their quota back a moment ahead of their job, which changes nothing.
@@ -176,6 +178,8 @@ class AdmissionWriter(TableWriter[_State]):
                 )
         if stage != row.stages[-1]:
             _step(row, stage, when(_BEGUN_BY.get(stage, "")))
+        if AWAITS_READY_PODS in demand.said and ONE_AT_A_TIME not in row.features:
+            row.features.append(ONE_AT_A_TIME)
         if workload.status.reclaimable_pods:
             self.state.reclaimed.setdefault(key, record.time)
 
