@@ -290,4 +290,7 @@ def _explain(failures: list[Exception], where: str, options: dict[str, Any]) -> 
         if isinstance(error, ssl.SSLError):
             return BadInput(f"TLS with {where} failed ({error.reason}): check --nats-cert and --nats-key")
     cause = (str(failures[-1]) if failures else "") or "no answer"
+    # TLS 1.3 refuses a client after the handshake, and the reset can overtake the alert that says why.
+    if options.get("tls") and failures and not isinstance(failures[-1], ConnectionRefusedError):
+        cause += ". If it wants a client's certificate, check --nats-cert and --nats-key"
     return Unreachable(f"cannot reach {where}: {cause}")

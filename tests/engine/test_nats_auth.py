@@ -113,7 +113,8 @@ async def test_tls_with_client_certificates(tmp_path):
         assert await works(nats=url, **ca, **pair)
         assert "not trusted" in await refusal(nats=url, **pair)
         assert "mismatch" in await refusal(nats=f"tls://localhost:{server.port}", **ca, **pair)
-        assert "--nats-cert" in await refusal(nats=url, **ca)
+        with pytest.raises((BadInput, Unreachable), match="--nats-cert"):  # The alert, or only the reset.
+            await works(nats=url, **ca)
 
 
 async def test_tls_never_falls_back_to_plain_text(guarded):
