@@ -19,7 +19,8 @@ def load_yaml(data: bytes) -> Any:
         def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
             """Ahead of merging, since a key may take the place of a merged one."""
             node = super().compose_mapping_node(anchor)
-            once([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
+            keys = (key for key, _ in node.value if isinstance(key, yaml.ScalarNode) and key.value != "<<")
+            once([(str(self.construct_object(key)), None) for key in keys])
             return node
 
         def construct_mapping(self, node: Any, deep: bool = False) -> dict[Any, Any]:

@@ -26,6 +26,7 @@ def test_merges_of_merges_do_not_multiply():
     [
         ("a: 1\nb: 2\nb: 3", "b is given twice"),
         ('{"a": 1, "a": 2}', "a is given twice"),
+        ("16: a\n0x10: b", "16 is given twice"),
         ("a: 1\n---\nb: 2", "it has 2 documents"),
     ],
 )
