@@ -11,7 +11,7 @@ from ...events.errors import BadInput
 from ...events.times import EPOCH, seconds_between
 from ...projections.recording.coverage import STALE_SECONDS
 from ..errors import Lost, NotKept, Unreachable
-from ..jetstream.connection import PATIENCE_SECONDS, TRANSIENT_ERRORS
+from ..jetstream.connection import TRANSIENT_ERRORS
 from ..kube.api import KubeApi, KubeError
 from ..log.append import Conflict, LogFull, Writer
 from ..log.lease import Lease
@@ -55,8 +55,8 @@ class Bridge:
         )
 
     async def run(self) -> None:
-        tip = await self._log.retry(self._log.tip, PATIENCE_SECONDS)
-        nats_time = await self._log.retry(self._nats_time, PATIENCE_SECONDS)
+        tip = await self._log.retry(self._log.tip)
+        nats_time = await self._log.retry(self._nats_time)
         self._clock.note_past(datetime.fromisoformat(tip.time).timestamp(), nats_time.timestamp())
         self._api.on_date = self._clock.compare
         if not tip.seq:

@@ -26,6 +26,7 @@ from .target import Target
 CONNECT_SECONDS = 5
 # How long a command waits for a server that went away in the middle of its work.
 PATIENCE_SECONDS = 20.0
+_PAUSE_SECONDS = 0.2
 # What a request raises while the server, or a stream's leader, is away. Any other OSError is this host's own.
 TRANSIENT_ERRORS = (nats.errors.Error, TimeoutError, ConnectionError, ssl.SSLError)
 
@@ -57,7 +58,7 @@ async def retry(client: Client, request: Callable[[], Awaitable[T]], patience: f
                 if not answered and (full := full_disk_behind(client)):
                     raise full from error
                 raise
-        await asyncio.sleep(0.2)
+        await asyncio.sleep(_PAUSE_SECONDS)
 
 
 @asynccontextmanager

@@ -20,7 +20,7 @@ from nats.aio.subscription import Subscription
 from nats.js.errors import APIError, BucketNotFoundError, KeyNotFoundError, KeyWrongLastSequenceError
 from nats.js.kv import KeyValue
 
-from ..jetstream.connection import PATIENCE_SECONDS, TRANSIENT_ERRORS
+from ..jetstream.connection import TRANSIENT_ERRORS
 from ..jetstream.streams import open_key_value
 from ..runtime.storage import LogFull, as_full
 from ..runtime.tasks import stop
@@ -53,9 +53,8 @@ class Lease:
 
     async def __aenter__(self) -> "Lease":
         with suppress(LogFull):
-            self._bucket = await self._log.retry(lambda: open_bucket(self._log), PATIENCE_SECONDS)
+            self._bucket = await self._log.retry(lambda: open_bucket(self._log))
         self._answering = await self._log.client.subscribe(self._subject(self._id), cb=self._answer)
-        await self._log.client.flush()
         return self
 
     async def __aexit__(self, *_: object) -> None:

@@ -130,7 +130,9 @@ class StreamLog(Log):
             advice = near or " Start with `schedlog demo`, `import` or `bridge`."
             raise BadInput(f"there is no log of a cluster named {self.cluster}.{advice}") from None
 
-    async def retry(self, request: Callable[[], Awaitable[T]], patience: float | None) -> T:
+    async def retry(
+        self, request: Callable[[], Awaitable[T]], patience: float | None = PATIENCE_SECONDS
+    ) -> T:
         return await retry(self.client, request, patience)
 
     async def info(self) -> api.StreamInfo:

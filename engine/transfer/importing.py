@@ -16,7 +16,6 @@ from ...events.record import AnyRecord, ObjectRecord
 from ...events.redact import REDACTED, Redactor
 from ...events.saved import Export, read_saved
 from ...events.saved.documents import SINGLE
-from ..jetstream.connection import PATIENCE_SECONDS
 from ..log.append import Unsealed, Writer
 from ..log.files import display_name, is_folder, open_saved, prepare_folder
 from ..log.lease import Lease
@@ -51,7 +50,7 @@ async def import_files(
     async with Lease(log, "writer", "import") as lease:
         turn = _Turn(log, lease, reporter)
         # A backup may only have to repair the archive, which it can do beside a bridge.
-        if not await has_archive(log):
+        if not await log.retry(partial(has_archive, log)):
             await turn.writer()
         try:
             with TemporaryFile() as scratch:
@@ -131,8 +130,9 @@ class _Turn:
 
     async def writer(self) -> Writer:
         if self._writer is None:
-            await self._lease.acquire(_OnOtherWriter(self._log.cluster, self._reporter))
-            self._writer = Writer(self._log, await self._log.tip())
+            on_busy = _OnOtherWriter(self._log.cluster, self._reporter)
+            await self._log.retry(partial(self._lease.acquire, on_busy))
+            self._writer = Writer(self._log, await self.tip())
             self._before = self._writer.tip.seq
         return self._writer
 
@@ -141,7 +141,7 @@ class _Turn:
         return self._writer.tip.seq - self._before if self._writer else 0
 
     async def tip(self) -> Tip:
-        return self._writer.tip if self._writer else await self._log.tip()
+        return self._writer.tip if self._writer else await self._log.retry(self._log.tip)
 
 
 class _OnOtherWriter:
@@ -172,13 +172,13 @@ class _AlreadyImported:
         if event.time > self._end.time:
             return False
         if self._ahead is None:
-            cut = await self._log.retry(self._log.cut, PATIENCE_SECONDS)
+            cut = await self._log.retry(self._log.cut)
             if event.timed and event.time <= cut.time and cut.seq:
                 raise BadInput(
                     f"the log is kept only after {cut.time}, so an event of {event.time} cannot go into it"
                 )
             before = partial(self._log.seq_at, event.time, inclusive=False)
-            start = await self._log.retry(before, PATIENCE_SECONDS) + 1
+            start = await self._log.retry(before) + 1
             self._ahead = self._log.numbered(start, self._end.seq)
         same = _test_for(event)
         if event.item and (passed := self._passed.pop(event.item.name, None)) and same(passed):

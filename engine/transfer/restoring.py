@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing, suppress
+from functools import partial
 from tempfile import TemporaryFile
 
 from ...events.anchor import Anchor
@@ -37,22 +38,22 @@ async def restore(
         f"{export.name} is the export of another log than {log.cluster}: restore it under a new --cluster NAME"
     )
     entries = _vouched(export)
-    if not await has_archive(log):
+    if not await log.retry(partial(has_archive, log)):
         await _stream_in(await writer(), entries, another, advance)
         return
     with TemporaryFile() as scratch:
         backup = await asyncio.to_thread(SpooledLog, log.cluster, entries, scratch)
-        if not await _agree(log, backup):
+        if not await log.retry(partial(_agree, log, backup)):
             raise another
-        await repair(log, backup, reporter)
-        if (end := await backup.last_seq()) > await log.last_seq():
+        await log.retry(partial(repair, log, backup, reporter))
+        if (end := await backup.last_seq()) > await log.retry(log.last_seq):
             appending = await writer()
-            if not await _agree(log, backup):
+            if not await log.retry(partial(_agree, log, backup)):
                 raise another
             async for batch in backup.read(appending.tip.seq + 1, end):
                 await appending.append_sealed(batch)
                 advance(len(batch))
-    for lost in await log.losses():
+    for lost in await log.retry(log.losses):
         reporter.warn(f"{export.name} cannot repair this: {lost}")
 
 
@@ -70,25 +71,33 @@ async def _stream_in(
     writer: Writer, entries: Iterator[Anchor | bytes], another: BadInput, advance: Advance
 ) -> None:
     log, seq = writer.log, 0
-    cut = await log.cut()
+    cut = await log.retry(log.cut)
     async with aclosing(prefetch(entries, _size)) as batches:
         async for batch in batches:
             if isinstance(anchor := batch[0], Anchor):
                 seq = anchor.tip.seq
-                if not await log.last_seq() or (cut == anchor.tip and await log.last_seq() < seq):
-                    async with Lease(log, "archiver", "import") as lease:
-                        await lease.acquire()
-                        await begin_at(log, anchor)
+                last = await log.retry(log.last_seq)
+                if not last or (cut == anchor.tip and last < seq):
+                    await log.retry(partial(_place_anchor, log, anchor))
                     writer.tip = anchor.tip.copy()
-                elif seq > writer.tip.seq or (seq >= cut.seq and await log.tip(seq) != anchor.tip):
+                elif seq > writer.tip.seq or (
+                    seq >= cut.seq and await log.retry(partial(log.tip, seq)) != anchor.tip
+                ):
                     raise another
             messages = [data for data in batch if isinstance(data, bytes)]
             known = min(len(messages), max(writer.tip.seq - seq, 0))
-            if known and seq + known > cut.seq and messages[known - 1] != await log.message(seq + known):
+            stored = partial(log.message, seq + known)
+            if known and seq + known > cut.seq and messages[known - 1] != await log.retry(stored):
                 raise another
             await writer.append_sealed(messages[known:])
             seq += len(messages)
             advance(len(messages))
+
+
+async def _place_anchor(log: StreamLog, anchor: Anchor) -> None:
+    async with Lease(log, "archiver", "import") as lease:
+        await lease.acquire()
+        await begin_at(log, anchor)
 
 
 def _size(entry: Anchor | bytes) -> int:

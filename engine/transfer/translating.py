@@ -7,7 +7,6 @@ from ...events.errors import BadInput
 from ...events.redact import Redactor
 from ...projections.fold import Fold
 from ...projections.recording.inventory import Inventory
-from ..jetstream.connection import PATIENCE_SECONDS
 from ..log.files import Feeds
 from ..log.prepared import Prepared
 from ..log.stream import StreamLog
@@ -22,7 +21,7 @@ async def translated(batches: Batches, log: StreamLog, redactor: Redactor) -> Ba
         async for batch in batches:
             start = start or next((line.time for line in batch if line.timed), "")
             if feeds is None and any(line.feed for line in batch):
-                before = await log.retry(partial(_before, log, start), PATIENCE_SECONDS)
+                before = await log.retry(partial(_before, log, start))
                 feeds = Feeds(before, redactor)
             if feeds is None:
                 yield batch

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import random
+import re
 from contextlib import ExitStack, asynccontextmanager
 from urllib.request import urlopen
 
@@ -148,6 +149,9 @@ async def test_killing_projectors_the_subscriber_and_nats_changes_nothing(versio
         def printed():
             return [line for line in watcher.output().split("\n")[:-1] if line.startswith("{")]
 
+        def all_have_begun():
+            return printed() and all(re.search("projecting|standing by", p.output()) for p in projectors)
+
         async with stream_log(server.url, "default") as log:
             projectors, watcher = [start("project"), start("project")], subscribe()
             feed = ChangeFeed(log, FeedLane("default"))
@@ -166,6 +170,7 @@ async def test_killing_projectors_the_subscriber_and_nats_changes_nothing(versio
                     received += printed()
                     watcher = subscribe()
                 else:
+                    await eventually(all_have_begun)  # A command that finds no server at its start gives up.
                     server.kill()
                     server.start()
                     await eventually(lambda: log.client.stats["reconnects"] and log.client.is_connected)
