@@ -19,10 +19,13 @@ class Level(Struct):
 
 
 class Reading(Struct):
+    """Its figures include those of its `children`."""
+
     name: str
     scheduler: str
     resources: dict[str, Level]
     waiting: int
+    children: list[str]
 
 
 class Readings(Struct):
@@ -50,6 +53,7 @@ async def readings(log: Log, at: When = None) -> Readings:
             scheduler=TITLES.get(scheduler, scheduler),
             resources={resource: _level(series) for resource, series in queue.resources.items()},
             waiting=queue.waiting[-1][1],
+            children=queue.children,
         )
         for (scheduler, name), queue in queues.items()
     ]

@@ -46,7 +46,7 @@ async def timeline(log: Log, since: When, until: Moment, cursor: str | None = No
     window = Window(opening.seq, micros(opens), micros(closes))
     async with open_tables(log, _ROWS, until, window.after) as tables:
         await define_segments(tables, window)
-        queues = await read_queues(tables, window, DRAWN_BACKLOG, gpus=False)
+        queues = await read_queues(tables, window, DRAWN_BACKLOG, gpus=False, trees=False)
         names = {found: queue.name for found, queue in queues.items()}
         lanes, truncated = await read_lanes(tables, window, names, MOST_LANES)
     coverage = await log.coverage(opens)

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ...projections.audit.timeline import QuotaRow, ReservationRow
 from ...projections.builtin import SCHEDULER_OF
@@ -43,9 +44,12 @@ class Resource(Struct):
 
 
 class Queue(Struct):
+    """Its series include those of its `children`."""
+
     name: str
     resources: dict[str, Resource]
     waiting: list[tuple[float, int]]
+    children: list[str]
 
 
 def scheduler_of(view: str) -> str:
@@ -54,11 +58,12 @@ def scheduler_of(view: str) -> str:
 
 
 async def read_queues(
-    tables: Tables, window: Window, backlog: str | None = None, gpus: bool = True
+    tables: Tables, window: Window, backlog: str | None = None, gpus: bool = True, trees: bool = True
 ) -> dict[QueueId, Queue]:
     """Times are microseconds. A window that ends where it starts has one point in a series: that moment's value.
 
     The `backlog` is of the jobs that wait, unless it is given as a query of scheduler, queue, weight, began and ended.
+    Without `trees`, a parent has only its own jobs.
     """
     backlog = (
         backlog
@@ -66,19 +71,30 @@ async def read_queues(
         SELECT scheduler, queue, 1, began, ended FROM ({job_waits(window.has_row)})
         WHERE waiting AND coalesce(ended > {window.start}, true)"""
     )
-    series, quotas = await _series(tables, window, backlog, gpus), await _quotas(tables, window, gpus)
+    children = await _children(tables, window) if trees else {}
+    spans = f"""
+        SELECT *, 1 AS weight FROM ({await _uses(tables, window)})
+        UNION ALL BY NAME
+        FROM ({backlog}) AS backlog(scheduler, queue, weight, began, ended)"""
+    series = await _series(tables, window, _in_ancestors_too(spans, window) if children else spans, gpus)
+    quotas = await _quotas(tables, window, gpus)
     found = sorted({*series, *quotas})
     # Two schedulers may each have a queue of one name.
     shared, queues = Counter(name for _, name in found), {}
+
+    def called(scheduler: str, name: str) -> str:
+        return f"{name} ({TITLES[scheduler]})" if shared[name] > 1 else name
+
     for scheduler, name in found:
         uses = series[scheduler, name]
         waiting = uses.pop(None, [(window.start, 0)])
         if gpus:
             uses.setdefault(GPUS, [(window.start, 0)])
         queues[scheduler, name] = Queue(
-            name=f"{name} ({TITLES[scheduler]})" if shared[name] > 1 else name,
+            name=called(scheduler, name),
             resources=_resources(uses, quotas[scheduler, name], window),
             waiting=waiting,
+            children=[called(scheduler, child) for child in children.get((scheduler, name), ())],
         )
     return queues
 
@@ -90,7 +106,7 @@ def in_milliseconds(queue: Queue) -> Queue:
     resources = {
         name: Resource(scaled(each.used), scaled(each.quota)) for name, each in queue.resources.items()
     }
-    return Queue(queue.name, resources, scaled(queue.waiting))
+    return replace(queue, resources=resources, waiting=scaled(queue.waiting))
 
 
 def _resources(uses: dict[str | None, _Steps], quotas: _Quotas, window: Window) -> dict[str, Resource]:
@@ -126,6 +142,39 @@ def _amounts(text: str) -> dict[str, int]:
     return {name: int(amount) for name, amount in msgspec.json.decode(text).items()}
 
 
+def _links(window: Window) -> str:
+    """A query of the times for which each queue had a parent."""
+    return f"""
+        SELECT {scheduler_of("view")} AS scheduler, queue, parent, epoch_us(began) AS since, epoch_us(ended) AS until
+        FROM lane_quotas WHERE {window.has_row} AND parent NOT IN ('', queue) AND since <= {window.end}"""
+
+
+async def _children(tables: Tables, window: Window) -> dict[QueueId, list[str]]:
+    found = await tables.rows(
+        f"SELECT scheduler, parent, list(DISTINCT queue) FROM ({_links(window)}) GROUP BY ALL"
+    )
+    return {(scheduler, parent): sorted(queues) for scheduler, parent, queues in found}
+
+
+def _in_ancestors_too(spans: str, window: Window) -> str:
+    """A query. A span counts in each queue above its own, while that is above it. A cycle ends where it closes."""
+    return f"""
+        WITH RECURSIVE own AS MATERIALIZED ({spans}), links AS MATERIALIZED ({_links(window)}), above AS (
+            SELECT *, [queue, parent] AS path FROM links
+            UNION ALL
+            SELECT low.scheduler, low.queue, high.parent, greatest(low.since, high.since) AS opens,
+                least(low.until, high.until) AS closes, list_append(path, high.parent)
+            FROM above AS low JOIN links AS high ON (high.scheduler, high.queue) = (low.scheduler, low.parent)
+            WHERE NOT list_contains(path, high.parent) AND coalesce(opens < closes, true)
+        )
+        FROM own
+        UNION ALL
+        FROM (
+            SELECT own.* REPLACE (parent AS queue, greatest(began, since) AS began, least(ended, until) AS ended)
+            FROM own JOIN above USING (scheduler, queue)
+        ) WHERE coalesce(began < ended, true)"""
+
+
 async def _uses(tables: Tables, window: Window) -> str:
     """A query. A scheduler that admits counts its reservations against its quotas, and the others count pods."""
     after, start, _ = window
@@ -143,16 +192,12 @@ async def _uses(tables: Tables, window: Window) -> str:
 
 
 async def _series(
-    tables: Tables, window: Window, backlog: str, gpus: bool
+    tables: Tables, window: Window, spans: str, gpus: bool
 ) -> defaultdict[QueueId, dict[str | None, _Steps]]:
     """By resource, and under None the backlog. Of each slice of a crowded window, its peak and its last level stay."""
     _, start, end = window
     steps = await tables.rows(f"""
-        WITH spans AS (
-            SELECT *, 1 AS weight FROM ({await _uses(tables, window)})
-            UNION ALL BY NAME
-            FROM ({backlog}) AS backlog(scheduler, queue, weight, began, ended)
-        ), moves AS (
+        WITH spans AS ({spans}), moves AS (
             SELECT scheduler, queue, request, gpus, greatest(moved, {start}) AS time, delta FROM (
                 SELECT *, unnest([{start}, began, ended]) AS moved, unnest([0, weight, -weight]) AS delta
                 FROM spans WHERE queue <> '' AND began <= {end}

@@ -20,6 +20,7 @@ from ..view import View
 from .timeline_tones import IDLE, LANE_VIEWS, RUNNING, WAITING, state_in, tone_of
 
 _QUOTA_VIEWS = tuple(name for name, view in BUILTIN.items() if view.quotas_of({}) is not None)
+_QUOTAS_OF_NO_OBJECT = frozenset(name for name in _QUOTA_VIEWS if not BUILTIN[name].own_kind)
 # All that is drawn of these views' items comes from their own objects.
 _VIEW_OF_KIND = {
     BUILTIN[name].own_kind: name for name in (*LANE_VIEWS, *_QUOTA_VIEWS) if BUILTIN[name].own_kind
@@ -57,12 +58,13 @@ class MarkRow(Row, kw_only=True):
 
 
 class QuotaRow(Row, kw_only=True):
-    """A queue with one set of limits, as JSON in thousandths."""
+    """A queue with one parent and one set of limits, as JSON in thousandths."""
 
     table = "lane_quotas"
 
     view: str
     queue: str
+    parent: str
     amounts: str
     began: Time
     ended: Time | None = None
@@ -87,17 +89,22 @@ class _Segment(Struct, array_like=True, gc=False):
     grouped: bool
 
 
+class _Quota(Struct, array_like=True, gc=False):
+    amounts: str
+    parent: str
+    began: str
+
+
 class _State(Struct):
     segments: dict[Unit, _Segment] = field(default_factory=dict)
-    quotas: dict[str, tuple[dict[str, int], str]] = field(
-        default_factory=dict
-    )  # By `VIEW/KEY`, with their start.
+    quotas: dict[str, _Quota] = field(default_factory=dict)  # By `VIEW/KEY`.
     # The pods on nodes of the units that have no object of their own.
     bound: dict[str, Unit] = field(default_factory=dict)
 
 
 class TimelineWriter(TableWriter[_State]):
     name = ".timeline"
+    version = 2
     rows = (SegmentRow, MarkRow, QuotaRow, ReservationRow)
     state_type = _State
     needs = (*LANE_VIEWS, *_QUOTA_VIEWS, Ledger.name)
@@ -145,7 +152,8 @@ class TimelineWriter(TableWriter[_State]):
         touched, ledger = self._touched, self.ledger
         if own := _VIEW_OF_KIND.get(record.source):
             if own in _QUOTA_VIEWS:
-                self._read_quota(own, record)
+                exists = self._lives.uid(record.kind, record.key) is not None
+                self._read_quota(own, record.key, record.time, exists)
             else:
                 touched[f"{own}/{record.key}"] = None
         elif self._queueless and ledger.cluster.settings_seq == record.seq:
@@ -153,6 +161,8 @@ class TimelineWriter(TableWriter[_State]):
         for view, change in changes:
             if view in _OF_PODS:
                 touched[f"{view}/{change.key}"] = None
+            elif view in _QUOTAS_OF_NO_OBJECT:
+                self._read_quota(view, change.key, record.time)
         if touched:
             for unit in touched:
                 self._read_state(unit, record)
@@ -162,18 +172,20 @@ class TimelineWriter(TableWriter[_State]):
                 self.write(MarkRow(view=view_of(unit), key=key_of(unit), time=record.time, what=what))
             self._struck.clear()
 
-    def _read_quota(self, view: str, record: AnyRecord) -> None:
-        name, total = f"{view}/{record.key}", Counter[str]()
-        for quota in BUILTIN[view].quotas_of(self._views[view].summary(record.key) or {}) or ():
-            total.update(readable_amounts(quota)[0])
-        exists = self._lives.uid(record.kind, record.key) is not None
+    def _read_quota(self, view: str, key: str, time: str, may_exist: bool = True) -> None:
+        name, new = f"{view}/{key}", None
+        if may_exist and (summary := self._views[view].summary(key)) is not None:
+            total = Counter[str]()
+            for quota in BUILTIN[view].quotas_of(summary) or ():
+                total.update(readable_amounts(quota)[0])
+            new = _Quota(request_text(total), summary.get("parent") or "", time)
         old = self.state.quotas.get(name)
-        if old and exists and old[0] == dict(total):
+        if old and new and (old.amounts, old.parent) == (new.amounts, new.parent):
             return
         if old:
-            self.write(_quota_row(name, *self.state.quotas.pop(name), record.time))
-        if exists:
-            self.state.quotas[name] = dict(total), record.time
+            self.write(_quota_row(name, self.state.quotas.pop(name), time))
+        if new:
+            self.state.quotas[name] = new
 
     def _end_reservation(self, unit: Unit) -> None:
         if (held := self._reservations.get(unit)) and held.end:
@@ -220,7 +232,7 @@ class TimelineWriter(TableWriter[_State]):
 
     def open_rows(self, until: str) -> Iterator[Row]:
         yield from (_segment_row(unit, segment) for unit, segment in self.state.segments.items())
-        yield from (_quota_row(name, *quota) for name, quota in self.state.quotas.items())
+        yield from (_quota_row(name, quota) for name, quota in self.state.quotas.items())
         yield from (_reservation_row(held) for held in self._reservations.values())
 
 
@@ -231,10 +243,8 @@ def _segment_row(
     return SegmentRow(view=view, key=key, ended=ended, replaced=replaced, **structs.asdict(segment))
 
 
-def _quota_row(name: str, amounts: dict[str, int], began: str, ended: str | None = None) -> QuotaRow:
-    return QuotaRow(
-        view=view_of(name), queue=key_of(name), amounts=request_text(amounts), began=began, ended=ended
-    )
+def _quota_row(name: str, quota: _Quota, ended: str | None = None) -> QuotaRow:
+    return QuotaRow(view=view_of(name), queue=key_of(name), ended=ended, **structs.asdict(quota))
 
 
 def _reservation_row(held: Allocation) -> ReservationRow:

@@ -51,6 +51,10 @@ class Queues(View):
     filters = ("queue",)
     lists_queues = True
 
+    @classmethod
+    def quotas_of(cls, summary: Item) -> list[Item]:
+        return [summary.get("limit") or {}]
+
     def __init__(self) -> None:
         super().__init__()
         self._queues: dict[str, Queue] = {}

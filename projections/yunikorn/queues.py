@@ -58,6 +58,10 @@ class YuniKornQueues(View):
     def queues_of(cls, item: Item) -> list[str | None]:
         return [*lineage(item["key"], parent_of)]
 
+    @classmethod
+    def quotas_of(cls, summary: Item) -> list[Item]:
+        return [summary.get("max") or {}]
+
     def __init__(self) -> None:
         super().__init__()
         self._settings: dict[str, dict[str, Limits]] = {}  # by ConfigMap

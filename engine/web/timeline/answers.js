@@ -18,7 +18,7 @@
  * @property {Ending[]} endings
  *
  * @typedef {[number, number | null][]} Steps Each value holds until the next.
- * @typedef {{ name: string, resources: Record<string, { used: Steps, quota: Steps }>, waiting: Steps }} Queue
+ * @typedef {{ name: string, resources: Record<string, { used: Steps, quota: Steps }>, waiting: Steps, children: string[] }} Queue
  * @typedef {{ start: number, end: number | null, kind: string, reason: string }} Gap
  *
  * @typedef {object} Lanes

@@ -87,6 +87,7 @@ onShow(() => {
   const resources = [...new Set(queues.flatMap((queue) => Object.keys(queue.resources)))]
     .filter((name) => name !== GPUS)
     .sort();
+  const leaves = queues.filter((queue) => isInUse(queue) && !queue.children.length).map(({ name }) => name);
   toolbar.classList.toggle("filtered", isFiltered());
   fill(
     toolbar,
@@ -101,11 +102,7 @@ onShow(() => {
         ...VERBATIM,
         input: (/** @type {Typing} */ { target }) => move({ search: target.value, scroll: "" }, "search"),
       }),
-      chooser(
-        "queue",
-        "Queue",
-        options([["", "All queues"], ...pairs(queues.filter(isInUse).map(({ name }) => name))], field("queue")),
-      ),
+      chooser("queue", "Queue", options([["", "All queues"], ...pairs(leaves)], field("queue"))),
       chooser("state", "State", states()),
       charted() &&
         queues.length > 0 &&

@@ -1,6 +1,6 @@
 // Draws a queue's header: its reading at the cursor, and the chart of its use, its quota and its backlog.
 
-import { number } from "../core/format.js";
+import { number, plural } from "../core/format.js";
 import { charted } from "./data.js";
 import { reading } from "./describe.js";
 import { QUEUE_HEIGHT } from "./rows.js";
@@ -64,7 +64,8 @@ export function paintQueue(pen, scale, row, y, { end }) {
   const top = y + (lines.length > 1 ? 10 : 14);
   const arrow = row.isFolded ? `M${x - 13} ${top - 4}l4 4l-4 4` : `M${x - 15} ${top - 2}l4 4l4 -4`;
   pen.shape(new Path2D(arrow), { stroke: "muted", width: 1.5 });
-  const count = number(row.count);
+  const below = row.queue?.children.length;
+  const count = below && !row.count ? plural(below, "queue") : number(row.count);
   const room = scale.names - x - 12 - pen.measure(count, "11px");
   const width = pen.text(row.name || "No queue", "ink", x, top, "600 12.5px", room);
   pen.text(count, "muted", x + 7 + width, top + 0.5, "11px");

@@ -21,11 +21,11 @@ export function folding(name, isFolded) {
   return (isFolded ? [...others, name || NO_QUEUE] : others).join(",");
 }
 
-/** A series is of a queue's own jobs, so a parent queue would read as empty while its children fill it. @param {Queue} queue */
+/** @param {Queue} queue */
 export const isInUse = ({ waiting, resources }) =>
   [waiting, ...Object.values(resources).map(({ used }) => used)].some((steps) => steps.some(([, value]) => value));
 
-/** Queues by name; then the jobs without one; then the queues that are in use by jobs without a lane. @param {Lane[]} lanes @param {Queue[]} queues */
+/** Queues by name; then the jobs without one; then parents, and other queues in use that have no lane. @param {Lane[]} lanes @param {Queue[]} queues */
 function grouped(lanes, queues) {
   const groups = Map.groupBy(lanes, (lane) => lane.queue ?? "");
   const shown = field("search") || field("state") ? [] : queues.filter(isInUse).map(({ name }) => name);
