@@ -140,3 +140,6 @@ export function options(pairs, chosen) {
   const all = pairs.some(([value]) => value === chosen) ? pairs : [...pairs, [chosen, chosen]];
   return all.map(([value, label]) => el("option", { value, selected: value === chosen, "data-key": value }, label));
 }
+
+/** A problem, which screen readers say at once. Nothing without one. @param {string | false | null} problem */
+export const banner = (problem) => (problem ? el("p", { class: "banner", role: "alert" }, problem) : "");

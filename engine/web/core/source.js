@@ -1,7 +1,7 @@
 // An answer that is kept in step with the address, so that no part of the screen shows another question's.
 
 import { get, Refusal } from "./api.js";
-import { el } from "./dom.js";
+import { banner, el } from "./dom.js";
 import { onNews } from "./log.js";
 import { onChange } from "./state.js";
 
@@ -88,6 +88,4 @@ export function source({ url, show, settle = 0, isBehind, once, renew = (_, aske
 
 /** What stands in the place of an answer that is not there. @param {Source<unknown>} from */
 export const lacking = ({ refusal }) =>
-  refusal
-    ? el("p", { class: "banner", role: "alert" }, refusal.message)
-    : el("p", { class: "loading", role: "status" }, "Reading the log…");
+  refusal ? banner(refusal.message) : el("p", { class: "loading", role: "status" }, "Reading the log…");

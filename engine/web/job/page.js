@@ -1,7 +1,7 @@
 // A job's page: one life of a job, from its sentence down to its records.
 
 import { inCluster } from "../core/api.js";
-import { byId, el, fill } from "../core/dom.js";
+import { banner, byId, el, fill } from "../core/dom.js";
 import { showing } from "../core/frame.js";
 import { jobAddress, name } from "../core/links.js";
 import { outside } from "../core/log.js";
@@ -87,9 +87,6 @@ function ownHistory({ why, lane }, all) {
 
 /** @param {string} id @param {string} title @param {import("../core/dom.js").Child[]} content */
 const section = (id, title, ...content) => el("section", { id }, el("h3", {}, title), content);
-
-/** @param {string | false} problem */
-const banner = (problem) => problem && el("p", { class: "banner", role: "alert" }, problem);
 
 /** @param {string} name */
 const unread = (name) => toMoment(field(name)) === null && noTime(field(name));

@@ -1,7 +1,7 @@
 // The dialog of one record: what in it shows the claim that it is cited for, what it changed, and all of it.
 
 import { inCluster } from "../core/api.js";
-import { byId, el, fill } from "../core/dom.js";
+import { banner, byId, el, fill } from "../core/dom.js";
 import { isForeign, jobLink, name, recordLink } from "../core/links.js";
 import { log } from "../core/log.js";
 import { lacking, source } from "../core/source.js";
@@ -138,8 +138,7 @@ function changed({ record, previous, changes: all }) {
 
 function content() {
   const { answer, refusal } = evidence;
-  if (!isNumber())
-    return el("p", { class: "banner", role: "alert" }, `“${field("record")}” is not the number of a record.`);
+  if (!isNumber()) return banner(`“${field("record")}” is not the number of a record.`);
   if (refusal?.status === 403)
     return el("p", { class: "empty" }, "This record is about another team's work, so you cannot open it.");
   if (!answer) return lacking(evidence);

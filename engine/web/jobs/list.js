@@ -1,7 +1,7 @@
 // The first screen: the jobs of a moment or of a period, as `schedlog jobs` lists them.
 
 import { inCluster, Refusal, request } from "../core/api.js";
-import { byId, el, fill, save, uncertain } from "../core/dom.js";
+import { banner, byId, el, fill, save, uncertain } from "../core/dom.js";
 import { number, plural } from "../core/format.js";
 import { showing } from "../core/frame.js";
 import { log } from "../core/log.js";
@@ -38,7 +38,7 @@ async function download({ currentTarget: button }) {
     save(file, blob);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    button.after(el("p", { class: "banner", role: "alert" }, error.message));
+    button.after(banner(error.message));
   }
 }
 
@@ -113,7 +113,7 @@ function show() {
       el(
         "div",
         { id: "job-list" },
-        problems.map((problem) => el("p", { class: "banner", role: "alert" }, problem)),
+        problems.map(banner),
         !mistakes().length && (kept.answer ? listed(kept.answer) : lacking(jobs)),
       ),
     ),

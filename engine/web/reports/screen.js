@@ -1,6 +1,6 @@
 // The reports screen: one window, its headline figures, and a panel for each report.
 
-import { byId, el, fill, uncertain } from "../core/dom.js";
+import { banner, byId, el, fill, uncertain } from "../core/dom.js";
 import { showing } from "../core/frame.js";
 import { fromLog, stretch } from "../core/time.js";
 import { byQueue, onAnswer } from "./answers.js";
@@ -43,7 +43,7 @@ onAnswer(() => {
       el("h2", {}, "Reports", el("small", {}, since && until && `${stretch(fromLog(since), fromLog(until))} UTC`)),
       windowControls(),
       fault()
-        ? el("p", { class: "banner", role: "alert" }, fault())
+        ? banner(fault())
         : [notes(), headlines(), el("div", { class: "panels", "data-key": "panels" }, REPORTS.map(panel))],
     ),
   );

@@ -1,6 +1,6 @@
 // What the what-if changes: edits of the queues' settings, which reach the address only when the user asks.
 
-import { el } from "../core/dom.js";
+import { banner, el } from "../core/dom.js";
 import { number, plural, sum } from "../core/format.js";
 import { field, go, onChange } from "../core/state.js";
 import { show } from "./answers.js";
@@ -153,6 +153,6 @@ export function whatIfForm(quotas, run) {
         run.answer !== null &&
         el("span", { class: "muted" }, "The answer below is for your earlier changes."),
     ),
-    isTried && fault && el("p", { class: "banner", role: "alert" }, fault),
+    isTried && fault && banner(fault),
   );
 }

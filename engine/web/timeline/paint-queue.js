@@ -58,14 +58,15 @@ export function paintQueue(pen, scale, row, y, { end }) {
   pen.box("raised", 0, y, pen.width, QUEUE_HEIGHT);
   pen.box("line", 0, y - 1, pen.width, 1);
   pen.box("grid", 0, y + QUEUE_HEIGHT - 1, pen.width, 1);
-  const [x, parts] = [scale.names < 190 ? 20 : 26, reading(row.name)];
+  const isNarrow = scale.names < 190;
+  const [x, parts] = [isNarrow ? 20 : 26, reading(row.name)];
   // A figure is never cut short, so a reading without room takes a second line.
   const lines = pen.measure(parts.join(" · "), "11px") < scale.names - x - 4 ? [parts.join(" · ")] : parts;
   const top = y + (lines.length > 1 ? 10 : 14);
   const arrow = row.isFolded ? `M${x - 13} ${top - 4}l4 4l-4 4` : `M${x - 15} ${top - 2}l4 4l4 -4`;
-  pen.shape(new Path2D(arrow), { stroke: "muted", width: 1.5 });
+  if (row.count) pen.shape(new Path2D(arrow), { stroke: "muted", width: 1.5 });
   const below = row.queue?.children.length;
-  const count = below && !row.count ? plural(below, "queue") : number(row.count);
+  const count = row.count || !below ? number(row.count) : isNarrow ? "" : plural(below, "queue");
   const room = scale.names - x - 12 - pen.measure(count, "11px");
   const width = pen.text(row.name || "No queue", "ink", x, top, "600 12.5px", room);
   pen.text(count, "muted", x + 7 + width, top + 0.5, "11px");
