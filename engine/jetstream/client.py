@@ -2,17 +2,22 @@
 
 import asyncio
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import nats.errors
+from nats.aio.client import Client
 from nats.aio.msg import Msg
 
-from ..runtime.storage import Connection
+from ..runtime.storage import LogFull, full_disk
 
 _USES_STORE = re.compile(
     r"\$JS\.API\.(?:STREAM\.MSG\.GET|STREAM\.PURGE|CONSUMER\.(?:DURABLE\.)?CREATE)\.([^.]+)"
 )
+_BUCKETS = ("$KV.", "$O.")
+_PAUSES = (0.01, 0.05, 0.2, 0.75)
 _NEVER = "0001-"  # Go's zero time.
 
 
@@ -25,7 +30,9 @@ class _StreamInfo(msgspec.Struct):
     created: str | None = None  # None in a refusal.
 
 
-class NatsClient(Connection):
+class NatsClient(Client):
+    data_dir: Path | None = None  # If the server is the embedded one.
+
     def __init__(self) -> None:
         super().__init__()
         self._made_streams: set[str] = set()
@@ -43,6 +50,11 @@ class NatsClient(Connection):
                 refusal := await self._await_store(found[1], timeout)
             ):
                 return refusal
+            # A bucket that another process is making is listed before it listens. Nobody has had the message.
+            for pause in _PAUSES if subject.startswith(_BUCKETS) else ():
+                with suppress(nats.errors.NoRespondersError):
+                    return await super().request(subject, payload, timeout, old_style, headers)
+                await asyncio.sleep(pause)
             return await super().request(subject, payload, timeout, old_style, headers)
         except nats.errors.OutboundBufferLimitError:  # There is no buffer, on purpose.
             raise Disconnected from None
@@ -62,3 +74,8 @@ class NatsClient(Connection):
             else:
                 self._made_streams.add(stream)
         return None
+
+
+def full_disk_behind(client: Client) -> LogFull | None:
+    """Why the server fails, if it is the embedded one and its disk is full."""
+    return full_disk(client.data_dir) if isinstance(client, NatsClient) and client.data_dir else None

@@ -19,8 +19,8 @@ from platformdirs import user_data_path
 from ...events.errors import BadInput, SchedlogError
 from ..embedded import embedded_server
 from ..errors import Unreachable
-from ..runtime.storage import SUSPICION, as_full, full_disk_behind
-from .client import NatsClient
+from ..runtime.storage import SUSPICION, as_full
+from .client import NatsClient, full_disk_behind
 from .target import Target
 
 CONNECT_SECONDS = 5

@@ -14,9 +14,10 @@ from nats.js.errors import NotFoundError
 
 from ...events.errors import SchedlogError
 from ..errors import Unreachable
-from ..runtime.storage import REMEDY, SUSPICION, full_disk_behind
+from ..runtime.storage import REMEDY, SUSPICION
 from ..runtime.storage import STORAGE_ERRORS as STORAGE_ERRORS
 from ..runtime.storage import LogFull as LogFull
+from .client import full_disk_behind
 from .connection import TRANSIENT_ERRORS, retry
 from .streams import account_limits
 

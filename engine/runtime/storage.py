@@ -3,7 +3,6 @@
 import shutil
 from pathlib import Path
 
-from nats.aio.client import Client
 from nats.js.errors import APIError
 
 from ...events.errors import SchedlogError
@@ -22,19 +21,10 @@ class LogFull(SchedlogError):
     stored = 0  # Of an append's messages, how many went in before that.
 
 
-class Connection(Client):
-    data_dir: Path | None = None  # If the server is the embedded one.
-
-
 def full_disk(data_dir: Path) -> LogFull | None:
     if shutil.disk_usage(data_dir).free >= _FULL_BELOW:
         return None
     return LogFull(f"the disk that holds {data_dir} is full. Free some space: what was stored is safe.")
-
-
-def full_disk_behind(client: Client) -> LogFull | None:
-    """Why the server fails, if it is the embedded one and its disk is full."""
-    return full_disk(client.data_dir) if isinstance(client, Connection) and client.data_dir else None
 
 
 def as_full(error: BaseException) -> LogFull | None:
