@@ -79,13 +79,12 @@ class Snapshotter:
                 await self._store.drop_view(self._lane.name)
 
     async def _encode(self, fold: Fold, tip: Tip) -> bytes:
-        parts = fold.snapshot()
+        parts = fold.parts()
         # schedlog's own is tested, and a twin of its ledger would double the memory.
         if not isinstance(fold.projections[self._lane.name], AllJobs):
-            await self._try_out(fold, parts)
-        return msgspec.msgpack.encode(
-            await asyncio.to_thread(Snapshot.of, tip, fold.versions(), parts.items())
-        )
+            await self._try_out(fold, whole := dict(parts))
+            parts = iter(whole.items())
+        return msgspec.msgpack.encode(await asyncio.to_thread(Snapshot.of, tip, fold.versions(), parts))
 
     async def _try_out(self, fold: Fold, parts: dict[str, bytes]) -> None:
         """A class that cannot restore its state must be slow, and not wrong."""
