@@ -7,7 +7,9 @@ import ssl
 from base64 import b64encode
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
+from math import inf
 from pathlib import Path
+from time import monotonic
 from typing import Any, TypeVar
 from urllib.parse import unquote
 
@@ -43,22 +45,34 @@ T = TypeVar("T")
 log = logging.getLogger("schedlog")
 
 
+class Patience:
+    """Lasts for `seconds` from now, or for ever when that is None."""
+
+    def __init__(self, client: Client, seconds: float | None) -> None:
+        self._client = client
+        self._until = inf if seconds is None else monotonic() + seconds
+
+    async def pause_after(self, error: Exception) -> None:
+        """Raises instead if the error is the server's answer, or the outage has lasted too long."""
+        if full := as_full(error):
+            raise full from error
+        if isinstance(error, APIError) and error.code in (400, 404):
+            raise error
+        if self._client.is_closed or monotonic() > self._until:
+            if full := full_disk_behind(self._client):
+                raise full from error
+            raise error
+        await asyncio.sleep(_PAUSE_SECONDS)
+
+
 async def retry(client: Client, request: Callable[[], Awaitable[T]], patience: float | None) -> T:
     """Repeats a request while NATS is away: for `patience` seconds, or for ever when that is None."""
-    clock = asyncio.get_running_loop().time
-    began = clock()
+    left = Patience(client, patience)
     while True:
         try:
             return await request()
         except TRANSIENT_ERRORS as error:
-            if full := as_full(error):
-                raise full from error
-            answered = isinstance(error, APIError) and error.code in (400, 404)
-            if answered or client.is_closed or (patience is not None and clock() - began > patience):
-                if not answered and (full := full_disk_behind(client)):
-                    raise full from error
-                raise
-        await asyncio.sleep(_PAUSE_SECONDS)
+            await left.pause_after(error)
 
 
 @asynccontextmanager

@@ -18,7 +18,7 @@ from ...events.errors import BadInput, BrokenChain, suggest
 from ...events.times import format_time
 from ...projections.recording.coverage import Coverage
 from ..errors import Lost, Unreachable
-from ..jetstream.connection import PATIENCE_SECONDS, TRANSIENT_ERRORS, retry
+from ..jetstream.connection import PATIENCE_SECONDS, TRANSIENT_ERRORS, Patience, retry
 from ..jetstream.pull import pull
 from ..jetstream.streams import create_stream
 from ..jetstream.target import DEFAULT_CLUSTER
@@ -213,6 +213,7 @@ class StreamLog(Log):
         """Reads messages from the stream where it has them, and from segments wherever it turns out not to."""
         patience = None if end is None else PATIENCE_SECONDS
         on_stream = start >= (await self.retry(self.info, patience)).state.first_seq
+        left = Patience(self.client, patience)
         while end is None or start <= end:
             if on_stream:
                 batches = self._read_stream(start, end, patience)
@@ -223,12 +224,15 @@ class StreamLog(Log):
                 async with aclosing(batches):
                     async for batch in batches:
                         yield batch
-                        start += len(batch)
+                        start, left = start + len(batch), Patience(self.client, patience)
                 on_stream = not on_stream
-            except (Unreachable, *TRANSIENT_ERRORS):
-                if end is not None or self.client.is_closed:
-                    raise
-                await asyncio.sleep(0.2)
+            except (Unreachable, *TRANSIENT_ERRORS) as error:
+                if (
+                    end is None and not self.client.is_closed
+                ):  # A follower waits even for a stream that is gone.
+                    await asyncio.sleep(0.2)
+                else:
+                    await left.pause_after(error)
 
     async def _read_stream(
         self, start: int, end: int | None, patience: float | None
