@@ -227,10 +227,8 @@ class StreamLog(Log):
                         start, left = start + len(batch), Patience(self.client, patience)
                 on_stream = not on_stream
             except (Unreachable, *TRANSIENT_ERRORS) as error:
-                if (
-                    end is None and not self.client.is_closed
-                ):  # A follower waits even for a stream that is gone.
-                    await asyncio.sleep(0.2)
+                if end is None and not self.client.is_closed:
+                    await asyncio.sleep(0.2)  # A follower waits even for a stream that is gone.
                 else:
                     await left.pause_after(error)
 
