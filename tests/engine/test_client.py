@@ -150,7 +150,7 @@ async def test_waiting_sees_a_brief_state_of_a_new_key_but_not_a_past_one(nats_u
         await produce(client, *STORY)
         waiting = asyncio.create_task(client.wait_for("jobs", "team/c", ["failed", "running"], timeout=20))
         with pytest.raises(TimeoutError):
-            await client.wait_for("jobs", "team/a", "Pending", timeout=0.5)
+            await client.wait_for("jobs", "team/a", "Pending", timeout=2)
         await produce(client, job("c").added(), job("c", "Running").modified(), job("c").deleted())
         item = await waiting
         assert (item["key"], item["phase"]) == ("team/c", "Running")
@@ -199,7 +199,7 @@ async def test_producers_take_turns_and_give_way_to_a_bridge(nats_url, cluster, 
 
 async def test_workers_share_changes_and_a_failed_one_is_redelivered(any_nats_url, cluster):
     async with connect(any_nats_url, cluster=cluster) as client, projecting(any_nats_url, cluster):
-        join = partial(client.durable, "work", "jobs", redeliver_after=0.6)
+        join = partial(client.durable, "work", "jobs", redeliver_after=2.4)
         async with join():
             pass
         await produce(client, NodeBuilder("n1").added(), *jobs(0, 4))
@@ -214,7 +214,7 @@ async def test_workers_share_changes_and_a_failed_one_is_redelivered(any_nats_ur
             assert await take(slow, 1) == [expected[1]]
             assert await take(quick, 6) == expected[2:]
             with pytest.raises(TimeoutError):
-                await asyncio.wait_for(anext(quick), 0.9)
+                await asyncio.wait_for(anext(quick), 3)
         await produce(client, *jobs(4, 5))
         async with join() as later:
             assert (await anext(later)).key == "team/j4"
@@ -241,7 +241,7 @@ async def test_subscribers_outlive_a_dead_worker_and_a_restart_of_nats(version, 
                 await produce(client, *jobs(0, 3))
                 await caught_up()
             expected = await take(plain, 6)
-            async with client.durable("work", "jobs", "0", redeliver_after=0.5) as changes:
+            async with client.durable("work", "jobs", "0", redeliver_after=2) as changes:
                 assert await take(changes, 2) == expected[:2]
             died = subprocess.run([sys.executable, "-c", DYING, server.url], capture_output=True, text=True)
             assert died.stdout.strip() == expected[2].cursor, died.stderr

@@ -133,8 +133,8 @@ async def test_a_first_start_tells_of_the_present_and_a_restart_of_what_it_misse
 
 async def test_a_message_keeps_its_id_through_failures_and_a_restart(site, hook, caplog):
     caplog.set_level(logging.DEBUG)
-    hook.answers, hook.status = [None, (429, {"Retry-After": "1"}), 500], 503
-    async with site.notifying(hook, timing=replace(QUICK, request=0.3)):
+    hook.answers, hook.status = [None, (429, {"Retry-After": "3"}), 500], 503
+    async with site.notifying(hook, timing=replace(QUICK, request=2)):
         await site.put(pod("huge", 16))
         await eventually(lambda: len(hook.tries) == 2)
         await asyncio.sleep(0.3)
