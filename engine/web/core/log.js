@@ -9,6 +9,8 @@ import { exact, fromLog } from "./time.js";
 
 const LOOK_EVERY = 5000;
 const STATUS_EVERY = 30000;
+// Each renewal draws the screen. Under a source's shortest round, this holds up no answer.
+const RENEW_EVERY = 500;
 
 /** Null until the server has answered. @type {Head[] | null} */
 export let clusters = null;
@@ -60,11 +62,21 @@ function tell(renew) {
 /** Brings every answer up to the log's end. */
 export const renew = () => tell(true);
 
+let isResting = false;
+
+/** At once, and then at a pace for as long as the log grows. */
+function keepUp() {
+  isResting = Boolean(log()?.unseen && field("live"));
+  if (!isResting) return;
+  setTimeout(keepUp, RENEW_EVERY);
+  renew();
+}
+
 /** Takes in a log's newest record, as the live connection tells it. @param {Head} head */
 export function advance({ cluster, seq, time }) {
   const status = statuses.get(cluster);
   if (status && seq > status.seq) Object.assign(status, { seq, time });
-  if (log()?.unseen && field("live")) renew();
+  if (!isResting) keepUp();
 }
 
 /** A status costs the server more than a head, so it is asked for only when more than the end may have changed. @param {Head} head */
