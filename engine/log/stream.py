@@ -22,6 +22,7 @@ from ..jetstream.connection import PATIENCE_SECONDS, TRANSIENT_ERRORS, Patience,
 from ..jetstream.pull import pull
 from ..jetstream.streams import create_stream
 from ..jetstream.target import DEFAULT_CLUSTER
+from ..runtime.cache import Cache
 from ..runtime.progress import QUIET
 from . import gaps
 from .archive import Archive
@@ -33,6 +34,8 @@ from .snapshots import Snapshot
 from .view_snapshots import ViewSnapshots, custom_view
 
 _PREFIX = "SCHEDLOG_LOG_"
+# By a cluster and the head of its first segment, which most questions would unpack for this alone.
+_first_times = Cache[object, str](len, most=1024)
 
 
 async def clusters(client: Client) -> list[str]:
@@ -172,10 +175,19 @@ class StreamLog(Log):
 
     async def first_time(self) -> str | None:
         """When the recording began; with the first segment lost, the earliest time that is still known."""
+        segment = None if (await self.cut()).seq else await self.archive.index.get(1)
+        key = segment and (self.cluster, segment.tip.head)
+        if (
+            segment
+            and (known := _first_times.entries.get(key))
+            and await self.archive.objects.has(segment.name)
+        ):
+            return known
         try:
-            return await super().first_time()
+            time = await super().first_time()
         except Lost as lost:
             return (await self.tip(lost.last)).time
+        return _first_times.keep(key, time) if segment and time else time
 
     async def tip(self, seq: int | None = None) -> Tip:
         try:

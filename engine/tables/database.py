@@ -40,7 +40,7 @@ _TYPES: dict[object, str] = {
 _ROWS_AT_ONCE = 20_000
 NAME = "work"
 # To start DuckDB is much of a brief use, so the instance stays for the next. After a long one it holds much memory.
-_BRIEF_SECONDS = 0.5
+_BRIEF_SECONDS = 1.0
 _idle: "deque[DuckDBPyConnection]" = deque(maxlen=2)
 
 

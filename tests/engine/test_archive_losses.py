@@ -276,3 +276,11 @@ async def test_status_names_a_clusters_damage_and_goes_on(tmp_path):
     assert [(s["damage"], s["error"]) for s in listed] == [(s["damage"], s["error"]) for s in (a, b, c)]
     assert (a["seq"], len(a["damage"]), a["error"], c["seq"], c["damage"]) == (60, 1, None, 61, [])
     assert "malformed" in b["error"] and "a: a segment of a is lost" in printed
+
+
+async def test_the_first_time_is_remembered_for_as_long_as_its_segment_is_there(log):
+    assert await anew(log).first_time() == minute(1)
+    again = anew(log)
+    assert await again.first_time() == minute(1) and again.archive.recent(1) is None
+    await lose(log, (await names(log, "segment-"))[0])
+    assert await anew(log).first_time() == minute(10)
