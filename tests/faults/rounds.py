@@ -38,7 +38,7 @@ def _strike_api_server(kube, runs):
     time.sleep(1)
 
 
-def play(kube, folder, seeds):
+def play(kube, folder, seeds, fill_replicas=True):
     """The finished runs of one round."""
     with ExitStack() as stack, ThreadPoolExecutor(2 * len(seeds)) as pool:
         runs = [stack.enter_context(Run(kube, folder, seed)) for seed in seeds]
@@ -49,7 +49,7 @@ def play(kube, folder, seeds):
         wait(begin(Run.start))
         churning = begin(lambda run: run.churn.run())
         try:
-            striking = begin(Run.strike)
+            striking = begin(lambda run: run.strike(fill_replicas))
             _strike_api_server(kube, runs)
             wait(striking)
         finally:

@@ -58,7 +58,7 @@ class Run(ExitStack):
         self._start_bridge()
         self._catch_up()
 
-    def strike(self):
+    def strike(self, fill_replicas):
         faults = {
             "bridge killed": self._kill_bridge,
             "bridge paused": self._pause_bridge,
@@ -69,6 +69,8 @@ class Run(ExitStack):
         } | ({"stream leader killed": self._kill_leader} if self.setup == "cluster" else {})
         for name in self._random.sample(list(faults), len(faults)):
             self._linger(2)
+            if name == "store filled" and self.setup == "cluster" and not fill_replicas:
+                continue
             self.note(name)
             faults[name]()
 

@@ -20,7 +20,8 @@ def kube(tmp_path_factory):
 
 
 def test_the_log_survives_every_fault_on_one_server_and_on_three(kube, tmp_path):
-    runs = play(kube, tmp_path, seeds=(2, 3))
+    # Now and then two full replicas stall NATS itself, so only `make faults` fills three servers.
+    runs = play(kube, tmp_path, seeds=(2, 3), fill_replicas=False)
     assert {(run.seed, run.setup): run.failures for run in runs} == {(2, "system"): {}, (3, "cluster"): {}}
     counts = totals(runs)
     assert len([name for name in counts if name.startswith("faults: ")]) == 9
